@@ -1,0 +1,1 @@
+"""One module per topic. Peers are imported inside the cases that need them."""

@@ -1,0 +1,63 @@
+"""Compiles every .pyx under src/. Metadata lives in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+SHARED_MODULE = "_streamcore._cyutility"
+# Raw pointers escape Cython's bounds checks, so the checked build adds ASan and UBSan.
+CHECKED = os.environ.get("STREAMCORE_CHECKED") == "1"
+JOBS = os.cpu_count() or 1
+
+if sys.platform == "win32":
+    compile_flags, link_flags = ["/O2", "/fp:precise"], []
+else:
+    # No contraction into fused multiply-adds: results must not depend on the CPU.
+    compile_flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+    link_flags = []
+    if CHECKED:
+        link_flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
+        compile_flags += ["-O1", "-g", *link_flags]
+
+
+def extension(name: str, source: str) -> Extension:
+    return Extension(
+        name,
+        [source],
+        include_dirs=["src"],
+        depends=["src/_streamcore/core/intrinsics.h"],
+        extra_compile_args=compile_flags,
+        extra_link_args=link_flags,
+    )
+
+
+extensions = [
+    extension(".".join(path.with_suffix("").parts[1:]), path.as_posix())
+    for path in sorted(Path("src").rglob("*.pyx"))
+]
+extensions.append(extension(SHARED_MODULE, "_cyutility.c"))
+
+setup(
+    packages=find_packages(include=["streamcore*"]) + find_packages("src"),
+    package_dir={"streamcore": "streamcore", "_streamcore": "src/_streamcore"},
+    package_data={"": ["py.typed", "*.pyi"]},
+    include_package_data=False,
+    options={"build_ext": {"parallel": JOBS}},
+    ext_modules=cythonize(
+        extensions,
+        include_path=["src"],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        shared_utility_qualified_name=SHARED_MODULE,
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "boundscheck": CHECKED,
+            "cdivision": True,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+        },
+    ),
+)

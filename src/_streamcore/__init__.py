@@ -1,0 +1,1 @@
+"""Compiled kernels. Private: the public names are in `streamcore`."""

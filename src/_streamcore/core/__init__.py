@@ -1,0 +1,1 @@
+"""The contracts that every kernel builds on: state, rows, learners, losses and rates."""

@@ -1,0 +1,71 @@
+/* The few operations that Cython cannot spell. Each has a portable form. */
+#ifndef STREAMCORE_INTRINSICS_H
+#define STREAMCORE_INTRINSICS_H
+
+#include <stdint.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "streamcore reads text eight bytes at a time and needs a little-endian machine"
+#endif
+
+#if defined(__GNUC__)
+#define sc_prefetch(address) __builtin_prefetch(address)
+#define sc_likely(condition) __builtin_expect(!!(condition), 1)
+#define sc_unlikely(condition) __builtin_expect(!!(condition), 0)
+#define sc_trailing_zeros(word) __builtin_ctzll(word)
+#define SC_FLATTEN __attribute__((flatten))
+#define SC_NOINLINE __attribute__((noinline))
+#else
+#include <intrin.h>
+#define sc_prefetch(address) ((void)0)
+#define sc_likely(condition) (condition)
+#define sc_unlikely(condition) (condition)
+static __inline int sc_trailing_zeros(uint64_t word) {
+    unsigned long position;
+    _BitScanForward64(&position, word);
+    return (int)position;
+}
+#define SC_FLATTEN
+#define SC_NOINLINE __declspec(noinline)
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#define SC_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt"), flatten))
+#define sc_cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define SC_AVX2 SC_FLATTEN
+#define sc_cpu_has_avx2() 0
+#endif
+
+/* Bit i of the result tells whether text[i] equals `byte`, for 64 bytes. */
+#if defined(__SSE2__) || defined(_M_X64)
+#include <emmintrin.h>
+static inline uint64_t sc_match_byte(const char *text, char byte) {
+    uint64_t mask = 0;
+    for (int i = 0; i < 64; i += 16) {
+        __m128i block = _mm_loadu_si128((const __m128i *)(text + i));
+        mask |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8(byte))) << i;
+    }
+    return mask;
+}
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+static inline uint64_t sc_match_byte(const char *text, char byte) {
+    const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ULL));
+    uint8x16_t part[4];
+    for (int i = 0; i < 4; i++) {
+        uint8x16_t block = vld1q_u8((const uint8_t *)text + 16 * i);
+        part[i] = vandq_u8(vceqq_u8(block, vdupq_n_u8((uint8_t)byte)), bits);
+    }
+    uint8x16_t sum = vpaddq_u8(vpaddq_u8(part[0], part[1]), vpaddq_u8(part[2], part[3]));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sum, sum)), 0);
+}
+#else
+static inline uint64_t sc_match_byte(const char *text, char byte) {
+    uint64_t mask = 0;
+    for (int i = 0; i < 64; i++) mask |= (uint64_t)(text[i] == byte) << i;
+    return mask;
+}
+#endif
+
+#endif

@@ -1,0 +1,23 @@
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport getenv
+
+
+cdef extern from "_streamcore/core/intrinsics.h" nogil:
+    # Return types that carry a function attribute. To vectorise a loop, write it once as an
+    # inline function, call it from one `avx2_void` and one `baseline_void` function, and
+    # choose between them with `use_avx2()` at import.
+    ctypedef void avx2_void "SC_AVX2 void"
+    ctypedef void baseline_void "SC_FLATTEN void"
+    # Keeps a rare path out of the flattened loop that calls it.
+    ctypedef void outlined_void "SC_NOINLINE void"
+
+    void prefetch "sc_prefetch"(const void* address)
+    bint likely "sc_likely"(bint condition)
+    bint unlikely "sc_unlikely"(bint condition)
+    int trailing_zeros "sc_trailing_zeros"(uint64_t word)
+    uint64_t match_byte "sc_match_byte"(const char* text, char byte)
+    bint cpu_has_avx2 "sc_cpu_has_avx2"()
+
+
+cdef inline bint use_avx2() noexcept nogil:
+    return cpu_has_avx2() and getenv("STREAMCORE_NO_AVX2") == NULL

@@ -1,0 +1,32 @@
+"""Online learning at kernel speed. Start with `replay`, or with a model from `linear`."""
+
+__version__ = "0.1.0"
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamcore.registry import TOPICS
+
+if TYPE_CHECKING:
+    from streamcore import optim as optim
+    from streamcore.errors import ModelFileError as ModelFileError
+    from streamcore.storage.modelfile import load as load
+
+# Everything loads on first use, because start-up time counts on the command line.
+_HOMES = {
+    "ModelFileError": "errors",
+    "load": "storage.modelfile",
+}
+__all__ = [*TOPICS, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in TOPICS:
+        return import_module(f"streamcore.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"streamcore.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'streamcore' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Parameters, state, and the files that hold them."""

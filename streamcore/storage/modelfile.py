@@ -1,0 +1,120 @@
+"""The model file: a zip of one JSON manifest and .npy arrays. docs/model-file.md describes it."""
+
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.state import aligned_zeros
+from streamcore.errors import ModelFileError
+from streamcore.storage.atomic import replacing
+from streamcore.storage.parameters import describe, rebuild
+from streamcore.storage.state import Persistent, Snapshot, adopt_state, live_state
+
+FORMAT_VERSION = 1
+HASH_NAME = "fasthash64"
+MANIFEST = "manifest.json"
+# Smaller arrays are stored whole: a second member would cost more than their zeros.
+SPARSE_FROM_BYTES = 1024
+
+
+def write(path: str | os.PathLike[str], owner: Persistent) -> None:
+    manifest = {"format": "streamcore", "version": FORMAT_VERSION, "hash": HASH_NAME}
+    manifest["object"] = describe(owner)
+    with replacing(path, durable=True) as stream, zipfile.ZipFile(stream, "w") as archive:
+        manifest["state"] = _write_state(archive, "state", owner)
+        if (history := getattr(owner, "history", None)) is not None:
+            manifest["history"] = _write_state(archive, "history", history)
+            manifest["history settings"] = history.params
+        # A bare ZipInfo has a fixed date, so equal models give equal files.
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest), zipfile.ZIP_DEFLATED)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read back what `save` wrote. A damaged file raises `ModelFileError`."""
+    with Path(path).open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                return _read(archive)
+        except ModelFileError as error:
+            raise ModelFileError(f"{path}: {error}") from None
+        except Exception as error:  # Damage surfaces as a dozen types from zipfile, json and NumPy.
+            raise ModelFileError(f"{path} is not a whole streamcore model: {error}") from error
+
+
+def _read(archive: zipfile.ZipFile) -> Persistent:
+    manifest = json.loads(archive.read(MANIFEST))
+    if manifest["version"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"the file has format version {manifest['version']}, but this streamcore reads up to "
+            f"{FORMAT_VERSION}; upgrade streamcore-ml"
+        )
+    if (manifest["format"], manifest["hash"]) != ("streamcore", HASH_NAME):
+        raise ValueError("unknown format or hash")
+    owner: Persistent = rebuild(manifest["object"])
+    adopt_state(owner, _read_state(archive, "state", manifest["state"]))
+    return owner
+
+
+def _write_state(archive: zipfile.ZipFile, folder: str, owner: Persistent) -> dict[str, Any]:
+    def add(name: str, array: NDArray[Any]) -> None:
+        with archive.open(zipfile.ZipInfo(f"{folder}/{name}.npy"), "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, array, allow_pickle=False)
+
+    state = live_state(owner)
+    layout = {}
+    for name, array in state.arrays.items():
+        sparse = array.nbytes >= SPARSE_FROM_BYTES
+        layout[name] = {"shape": array.shape, "sparse": sparse}
+        if sparse:
+            touched = _touched_rows(array)
+            add(f"{name}.rows", _pack_rows(touched))
+            array = np.compress(touched, array, axis=0)
+        add(name, array)
+    return {"arrays": layout, "facts": state.facts}
+
+
+def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -> Snapshot:
+    def member(name: str) -> NDArray[Any]:
+        with archive.open(f"{folder}/{name}.npy") as stream:
+            array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+            # The checksum is compared only once the member has been read to its end.
+            if stream.read(1):
+                raise ValueError(f"array {name!r} is longer than its header says")
+        return array
+
+    arrays = {}
+    for name, layout in listing["arrays"].items():
+        stored = member(name)
+        array = arrays[name] = aligned_zeros(tuple(layout["shape"]), stored.dtype)
+        rows = _unpack_rows(member(f"{name}.rows"), len(array)) if layout["sparse"] else ...
+        array[rows] = stored
+    return Snapshot(arrays, listing["facts"])
+
+
+def _touched_rows(array: NDArray[Any]) -> NDArray[np.bool_]:
+    """The rows with any bit set. Bits, not values, so that -0.0 survives."""
+    row_bytes = array.nbytes // len(array)
+    words = array.reshape(-1).view(f"u{math.gcd(row_bytes, 8)}")
+    flags = (words != 0).reshape(len(array), -1)
+    if flags.shape[1] in (1, 2, 4, 8):  # NumPy reduces short rows ten times slower than this.
+        return np.asarray(flags.view(f"u{flags.shape[1]}")[:, 0] != 0)
+    return np.asarray(flags.any(axis=1))
+
+
+def _pack_rows(touched: NDArray[np.bool_]) -> NDArray[Any]:
+    """Row numbers or a bitmap, whichever is smaller."""
+    if np.count_nonzero(touched) * 32 < len(touched) <= 2**32:
+        return np.flatnonzero(touched).astype(np.uint32)
+    return np.packbits(touched)
+
+
+def _unpack_rows(packed: NDArray[Any], length: int) -> NDArray[Any]:
+    if packed.dtype == np.uint8:
+        return np.flatnonzero(np.unpackbits(packed, count=length))
+    return packed
