@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 
 
+class InputError(ValueError):
+    """Data cannot be used. The message names the place and the cause."""
+
+
 class ModelFileError(ValueError):
     """A file is not a whole, readable model."""
 

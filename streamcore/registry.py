@@ -10,7 +10,7 @@ from typing import Any
 
 from streamcore.errors import nearest
 
-TOPICS = ("optim",)
+TOPICS = ("linear", "optim", "metrics", "evaluation")
 
 
 def public_name(cls: type) -> str:
@@ -47,3 +47,11 @@ def find(kind: str, name: str) -> Any:
         if known == name.casefold():
             return cls
     raise ValueError(f"unknown {kind} {name!r}; {nearest(name, dict(entries(table)))}")
+
+
+def find_class(name: str) -> Any:
+    """The public class with this name, such as 'InverseSqrt' or 'drift.ADWIN'."""
+    for topic in () if "." in name else TOPICS:
+        if name in import_module(f"streamcore.{topic}").__all__:
+            return public_class(f"{topic}.{name}")
+    return public_class(name)

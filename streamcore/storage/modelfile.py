@@ -24,15 +24,29 @@ SPARSE_FROM_BYTES = 1024
 
 
 def write(path: str | os.PathLike[str], owner: Persistent) -> None:
-    manifest = {"format": "streamcore", "version": FORMAT_VERSION, "hash": HASH_NAME}
-    manifest["object"] = describe(owner)
+    parts = {"object": owner}
+    if (history := getattr(owner, "history", None)) is not None:
+        parts["history"] = history
+    manifest: dict[str, Any] = {
+        "format": "streamcore",
+        "version": FORMAT_VERSION,
+        "hash": HASH_NAME,
+    }
+    manifest |= {folder: describe(part) for folder, part in parts.items()}
     with replacing(path, durable=True) as stream, zipfile.ZipFile(stream, "w") as archive:
-        manifest["state"] = _write_state(archive, "state", owner)
-        if (history := getattr(owner, "history", None)) is not None:
-            manifest["history"] = _write_state(archive, "history", history)
-            manifest["history settings"] = history.params
+        for folder, part in parts.items():
+            manifest[folder] |= _write_state(archive, folder, part)
         # A bare ZipInfo has a fixed date, so equal models give equal files.
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest), zipfile.ZIP_DEFLATED)
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether the file starts as a model file does, however damaged its rest."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as stream:
+        start = stream.read(37)
+    return start.startswith(b"PK") and start.endswith(b"object/")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -47,7 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ModelFileError(f"{path} is not a whole streamcore model: {error}") from error
 
 
-def _read(archive: zipfile.ZipFile) -> Persistent:
+def _read(archive: zipfile.ZipFile) -> Any:
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["version"] > FORMAT_VERSION:
         raise ModelFileError(
@@ -56,9 +70,16 @@ def _read(archive: zipfile.ZipFile) -> Persistent:
         )
     if (manifest["format"], manifest["hash"]) != ("streamcore", HASH_NAME):
         raise ValueError("unknown format or hash")
-    owner: Persistent = rebuild(manifest["object"])
-    adopt_state(owner, _read_state(archive, "state", manifest["state"]))
+    owner = _read_part(archive, "object", manifest["object"])
+    if "history" in manifest:
+        owner.history = _read_part(archive, "history", manifest["history"])
     return owner
+
+
+def _read_part(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -> Any:
+    part = rebuild(listing)
+    adopt_state(part, _read_state(archive, folder, listing))
+    return part
 
 
 def _write_state(archive: zipfile.ZipFile, folder: str, owner: Persistent) -> dict[str, Any]:

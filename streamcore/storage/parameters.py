@@ -42,6 +42,11 @@ class Configured:
     def parameter_names(cls) -> list[str]:
         return list(_signature(cls.__init__).parameters)[1:]
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        declared = _signature(cls.__init__).parameters.values()
+        return {each.name: each.default for each in declared if each.default is not each.empty}
+
     def clone(self, **changes: Any) -> Self:
         """A new object with the same parameters, apart from `changes`, that has learned nothing."""
         return type(self)(**self.params | changes)
@@ -78,7 +83,7 @@ def describe(value: Any, named: bool = True) -> Any:
     if isinstance(value, list | tuple):
         return [describe(item, named) for item in value]
     if isinstance(value, dict):
-        return {"items": [describe(item, named) for item in value.items()]}
+        return {"items": [[key, describe(item, named)] for key, item in value.items()]}
     if named and not isinstance(value, str | int | float | None):
         raise TypeError(f"a model file cannot hold the parameter {value!r}; use pickle for it")
     return value

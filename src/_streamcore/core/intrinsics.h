@@ -37,33 +37,32 @@ static __inline int sc_trailing_zeros(uint64_t word) {
 #define sc_cpu_has_avx2() 0
 #endif
 
-/* Bit i of the result tells whether text[i] equals `byte`, for 64 bytes. */
+/* Bit i of the result tells whether text[i], as an unsigned byte, is one of three given bytes or
+ * is below `floor`. Reads 64 bytes. */
 #if defined(__SSE2__) || defined(_M_X64)
 #include <emmintrin.h>
-static inline uint64_t sc_match_byte(const char *text, char byte) {
+static inline uint64_t sc_match_bytes(const char *text, char a, char b, char c, uint8_t floor) {
     uint64_t mask = 0;
     for (int i = 0; i < 64; i += 16) {
         __m128i block = _mm_loadu_si128((const __m128i *)(text + i));
-        mask |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8(byte))) << i;
+        __m128i hits = _mm_or_si128(_mm_cmpeq_epi8(block, _mm_set1_epi8(a)),
+                                    _mm_cmpeq_epi8(block, _mm_set1_epi8(b)));
+        hits = _mm_or_si128(hits, _mm_cmpeq_epi8(block, _mm_set1_epi8(c)));
+        if (floor) {
+            __m128i capped = _mm_min_epu8(block, _mm_set1_epi8((char)(floor - 1)));
+            hits = _mm_or_si128(hits, _mm_cmpeq_epi8(block, capped));
+        }
+        mask |= (uint64_t)_mm_movemask_epi8(hits) << i;
     }
     return mask;
 }
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-static inline uint64_t sc_match_byte(const char *text, char byte) {
-    const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ULL));
-    uint8x16_t part[4];
-    for (int i = 0; i < 4; i++) {
-        uint8x16_t block = vld1q_u8((const uint8_t *)text + 16 * i);
-        part[i] = vandq_u8(vceqq_u8(block, vdupq_n_u8((uint8_t)byte)), bits);
-    }
-    uint8x16_t sum = vpaddq_u8(vpaddq_u8(part[0], part[1]), vpaddq_u8(part[2], part[3]));
-    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sum, sum)), 0);
-}
 #else
-static inline uint64_t sc_match_byte(const char *text, char byte) {
+static inline uint64_t sc_match_bytes(const char *text, char a, char b, char c, uint8_t floor) {
     uint64_t mask = 0;
-    for (int i = 0; i < 64; i++) mask |= (uint64_t)(text[i] == byte) << i;
+    for (int i = 0; i < 64; i++) {
+        char byte = text[i];
+        mask |= (uint64_t)(byte == a || byte == b || byte == c || (uint8_t)byte < floor) << i;
+    }
     return mask;
 }
 #endif

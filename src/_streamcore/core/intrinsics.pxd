@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport getenv
 
 
@@ -15,7 +15,7 @@ cdef extern from "_streamcore/core/intrinsics.h" nogil:
     bint likely "sc_likely"(bint condition)
     bint unlikely "sc_unlikely"(bint condition)
     int trailing_zeros "sc_trailing_zeros"(uint64_t word)
-    uint64_t match_byte "sc_match_byte"(const char* text, char byte)
+    uint64_t match_bytes "sc_match_bytes"(const char* text, char a, char b, char c, uint8_t floor)
     bint cpu_has_avx2 "sc_cpu_has_avx2"()
 
 

@@ -1,0 +1,1 @@
+"""Linear models over a hashed table of weights."""

@@ -1,0 +1,257 @@
+"""From a row's keys to slots of a table, with crosses."""
+
+from libc.math cimport fabs
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memset
+
+from _streamcore.core.intrinsics cimport likely, unlikely
+from _streamcore.core.random cimport scramble
+from _streamcore.core.state cimport data_of
+
+import re
+
+import numpy as np
+
+from _streamcore.core.batch import BadRow
+
+cdef enum:
+    MAX_PATTERNS = 64
+    FIELD_TABLE = 1 << 17
+    MAX_CROSSED_FIELDS = FIELD_TABLE // 2
+    SEEN_PER_FEATURE = 32  # sparse enough that a probe rarely meets another slot
+
+
+# An entry that takes part in crosses, or the product of those chosen so far.
+cdef struct Factor:
+    uint64_t matches
+    uint32_t key
+    double value
+
+
+cdef struct Choice:
+    Cross* cross
+    const Factor* factors
+    Py_ssize_t factor_count
+    Py_ssize_t chosen[MAX_ORDER]
+    bint overlapping  # whether some entry fits two different patterns of the cross
+    uint32_t mask
+
+
+def pattern_matches(str pattern, str name):
+    """Whole names, in any letter case; * stands for any text and ? for one character."""
+    wildcards = {"*": ".*", "?": "."}
+    expression = "".join([wildcards.get(c) or re.escape(c) for c in re.sub(r"\*+", "*", pattern)])
+    return re.fullmatch(expression, name.strip(), re.IGNORECASE | re.DOTALL) is not None
+
+
+cdef class Hasher:
+    """`crosses` is a list of lists of patterns."""
+
+    def __init__(self, int bits, crosses=()):
+        self.mask = (1ULL << bits) - 1
+        distinct = sorted({tuple(sorted([p.casefold() for p in cross])) for cross in crosses})
+        self.patterns = sorted({pattern for cross in distinct for pattern in cross})
+        if len(self.patterns) > MAX_PATTERNS:
+            raise ValueError(f"crosses may use at most {MAX_PATTERNS} names; use wildcards")
+        if any([len(cross) > MAX_ORDER for cross in distinct]):
+            raise ValueError(f"a cross may have at most {MAX_ORDER} parts")
+        self.cross_count = len(distinct)
+        if not distinct:
+            return
+        self.buffers = (
+            np.zeros(self.cross_count * sizeof(Cross), np.uint8),
+            np.zeros(FIELD_TABLE, np.uint32),
+            np.zeros(FIELD_TABLE, np.uint64),
+        )
+        self.crosses = <Cross*> data_of(self.buffers[0])
+        self.known_fields = <uint32_t*> data_of(self.buffers[1])
+        self.field_matches = <uint64_t*> data_of(self.buffers[2])
+        for i, cross in enumerate(distinct):
+            self.crosses[i].order = len(cross)
+            for j, pattern in enumerate(cross):
+                self.crosses[i].patterns[j] = self.patterns.index(pattern)
+        for pattern in self.patterns:
+            if pattern == "*":
+                self.match_all = 1ULL << <int> self.patterns.index(pattern)
+            elif pattern.isdecimal() and int(pattern) < 2**32:
+                self.meet_field(pattern, int(pattern))  # A position is its own field.
+
+    cpdef meet_field(self, str name, uint32_t field):
+        cdef uint64_t matches = 0
+        cdef int bit
+        for bit, pattern in enumerate(self.patterns):
+            if pattern != "*" and pattern_matches(pattern, name.casefold()):
+                matches |= 1ULL << bit
+        if not matches:
+            return
+        cdef Py_ssize_t place = self.place_of(field)
+        if not self.field_matches[place]:
+            if self.field_count == MAX_CROSSED_FIELDS:
+                raise ValueError(f"crosses may cover at most {MAX_CROSSED_FIELDS:,} columns")
+            self.field_count += 1
+        self.known_fields[place] = field
+        self.field_matches[place] |= matches
+
+    cdef Py_ssize_t place_of(self, uint32_t field) noexcept nogil:
+        cdef Py_ssize_t place = field & (FIELD_TABLE - 1)
+        while self.field_matches[place] and self.known_fields[place] != field:
+            place = (place + 1) & (FIELD_TABLE - 1)
+        return place
+
+    cdef int expand(self, const Row* row, Features* features) except -1 nogil:
+        features.size = 0
+        if self.cross_count:
+            self.add_crosses(row, features)
+        cdef Py_ssize_t i, crossed = features.size
+        make_room(features, crossed + row.size)
+        if unlikely(features.base >> 31):
+            forget_seen(features)
+        # The crossed entries are merged in place.
+        cdef Py_ssize_t size = merge(features, 0, features.slots, features.values, crossed, self.mask)
+        size = merge(features, size, row.keys, row.values, row.size, self.mask)
+        features.base += size
+        features.size = size
+        for i in range(LANES):
+            features.values[size + i] = 0
+        return 0
+
+    cdef int add_crosses(self, const Row* row, Features* features) except -1 nogil:
+        cdef Factor* factors = <Factor*> malloc((row.size + 1) * sizeof(Factor))
+        if factors == NULL:
+            raise MemoryError
+        cdef Choice choice
+        cdef Py_ssize_t i, j, count = 0
+        cdef uint64_t wanted, fitting, present = 0
+        for i in range(row.size):
+            factors[count].matches = self.match_all | self.field_matches[self.place_of(row.fields[i])]
+            factors[count].key = <uint32_t> scramble(row.keys[i] + 1ULL)
+            factors[count].value = row.values[i]
+            if factors[count].matches and fabs(row.values[i]) > 0:
+                present |= factors[count].matches
+                count += 1
+        choice.factors, choice.factor_count, choice.mask = factors, count, self.mask
+        try:
+            for i in range(self.cross_count):
+                choice.cross, choice.overlapping, wanted = &self.crosses[i], False, 0
+                for j in range(choice.cross.order):
+                    wanted |= 1ULL << choice.cross.patterns[j]
+                for j in range(count):
+                    fitting = factors[j].matches & wanted
+                    choice.overlapping |= fitting & (fitting - 1) != 0
+                if present & wanted == wanted:
+                    choose(&choice, 0, 0, 1, features)
+        finally:
+            free(factors)
+        return 0
+
+
+cdef int choose(Choice* choice, int depth, uint32_t key, double value,
+                Features* features) except -1 nogil:
+    """Add every set of distinct entries that fits the cross's patterns from `depth` on.
+
+    Keys are added up, so a crossed key does not depend on the order of its parts.
+    """
+    cdef const int* patterns = choice.cross.patterns
+    cdef const Factor* factors = choice.factors
+    cdef bint last = depth + 1 == choice.cross.order
+    cdef bint repeats = depth > 0 and patterns[depth] == patterns[depth - 1]
+    cdef Py_ssize_t i, first = choice.chosen[depth - 1] + 1 if repeats else 0
+    cdef uint32_t crossed
+    if last:
+        make_room(features, features.size + choice.factor_count - first)
+    cdef Py_ssize_t size = features.size
+    for i in range(first, choice.factor_count):
+        if not factors[i].matches >> patterns[depth] & 1:
+            continue
+        if choice.overlapping and chosen_otherwise(choice, depth, i):
+            continue
+        if last:
+            crossed = (key + factors[i].key) * 0x9E3779B1U
+            features.slots[size] = crossed ^ (crossed >> 15)
+            features.values[size] = value * factors[i].value
+            size += 1
+        else:
+            choice.chosen[depth] = i
+            choose(choice, depth + 1, key + factors[i].key, value * factors[i].value, features)
+    if last:
+        features.size = size
+    return 0
+
+
+cdef bint chosen_otherwise(const Choice* choice, int depth, Py_ssize_t entry) noexcept nogil:
+    """Whether the entry is taken, or swapping it with an earlier pick gives the same set."""
+    cdef const int* patterns = choice.cross.patterns
+    cdef Py_ssize_t other
+    cdef int earlier
+    for earlier in range(depth):
+        other = choice.chosen[earlier]
+        if other == entry or (
+            other > entry
+            and choice.factors[other].matches >> patterns[depth] & 1
+            and choice.factors[entry].matches >> patterns[earlier] & 1
+        ):
+            return True
+    return False
+
+
+cdef inline Py_ssize_t merge(Features* features, Py_ssize_t size, const uint32_t* keys,
+                             const double* values, Py_ssize_t count, uint32_t mask) noexcept nogil:
+    """Append entries to the first `size` features, and return how many there are then."""
+    cdef uint32_t* seen = features.seen
+    cdef uint32_t* slots = features.slots
+    cdef double* sums = features.values
+    cdef uint32_t slot, place, base = features.base, seen_mask = features.seen_mask
+    cdef Py_ssize_t i
+    for i in range(count):
+        if unlikely(not fabs(values[i]) > 0):
+            continue
+        slot = keys[i] & mask
+        place = slot & seen_mask
+        while unlikely(seen[place] >= base) and slots[seen[place] - base] != slot:
+            # An odd step that depends on the slot keeps positions 2^k apart from piling up.
+            place = (place + ((slot * 0x9E3779B1U) >> 5 | 1)) & seen_mask
+        if likely(seen[place] < base):
+            seen[place], slots[size], sums[size] = base + size, slot, values[i]
+            size += 1
+        else:
+            sums[seen[place] - base] += values[i]
+    return size
+
+
+cdef inline int make_room(Features* features, Py_ssize_t size) except -1 nogil:
+    if likely(size < features.capacity):
+        return 0
+    if size > MAX_FEATURES:
+        with gil:
+            raise BadRow(f"the row has more than {MAX_FEATURES:,} features, crosses included")
+    cdef Py_ssize_t capacity = 16
+    while capacity <= size:
+        capacity *= 2
+    cdef Py_ssize_t room = capacity + LANES, seen = min(capacity * SEEN_PER_FEATURE, 4 * MAX_FEATURES)
+    enlarge(<void**> &features.slots, room * sizeof(uint32_t))
+    enlarge(<void**> &features.values, room * sizeof(double))
+    enlarge(<void**> &features.work, room * WORK_PER_FEATURE * sizeof(double))
+    enlarge(<void**> &features.seen, seen * sizeof(uint32_t))
+    features.capacity, features.seen_mask = capacity, seen - 1
+    forget_seen(features)
+    return 0
+
+
+cdef int enlarge(void** memory, size_t size) except -1 nogil:
+    cdef void* larger = realloc(memory[0], size)
+    if larger == NULL:
+        raise MemoryError
+    memory[0] = larger
+    return 0
+
+
+cdef inline void forget_seen(Features* features) noexcept nogil:
+    memset(features.seen, 0, (features.seen_mask + 1ULL) * sizeof(uint32_t))
+    features.base = 1
+
+
+cdef void release(Features* features) noexcept nogil:
+    free(features.slots)
+    free(features.values)
+    free(features.work)
+    free(features.seen)

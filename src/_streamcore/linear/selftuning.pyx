@@ -1,0 +1,386 @@
+"""The linear model that needs no learning rate.
+
+Three Bayesian filters share each cell of the table. Each keeps a mean and a variance per weight
+(a diagonal extended Kalman filter), so a weight's step is its variance: large while the feature is
+new, small once it is well known. They differ in the prior variance and in how fast they forget. A
+small full-covariance filter learns how to blend their margins, which is what picks the rate.
+"""
+
+from libc.math cimport copysign, fabs, isfinite, log, sqrt
+from libc.stdint cimport int64_t
+
+from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
+from _streamcore.core.loss cimport sigmoid
+from _streamcore.linear.features cimport Features, Hasher
+from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
+
+import numpy as np
+
+from _streamcore.core.state import aligned_zeros
+
+cdef enum:
+    FILTERS = 3
+    # Loops run over four lanes so that they vectorise. The last lane has no filter; its gains are
+    # zero, and its two places in a cell hold the feature's unit and how often that was measured.
+    LANES = 4
+    UNIT = 3
+
+cdef bint AVX2 = use_avx2()
+cdef double CLIP = 32            # a value counts for at most this many units
+cdef double UNIT_MEMORY = 1000   # the unit is the mean magnitude of about this many values
+cdef double UNIT_SETTLED = 32
+cdef double LABEL_CLIP = 8       # a label is at most this many times further out than any before
+
+
+cdef struct Cell:
+    double mean[LANES]
+    double certainty[LANES]  # the share of the prior variance that is gone
+
+
+cdef struct Tuning:
+    double prior[LANES]       # the variance of a whole row's margin before any data
+    double forgetting[LANES]
+    double intercept_prior
+    double blend_prior
+    double blend_drift
+    double moderation
+    double power
+    double couple
+
+
+cdef struct Summary:
+    double weight       # of the rows so far
+    double label_sum
+    double feature_sum  # weighted sum of the rows' squared lengths, in units
+    double label_reach  # regression: the largest distance of a label from the mean
+    double noise        # regression: the fading mean of squared errors, over label_reach²
+    double blend[FILTERS]
+    double blend_covariance[FILTERS][FILTERS]
+
+
+# One row on its way through the filters.
+cdef struct Pass:
+    Cell* table
+    Cell* intercept
+    Features* features
+    bint updating
+    double base                # the margin of the mean label
+    double length              # Σ z², where z is a value in its feature's unit
+    double prior[LANES]        # per feature
+    double margins[LANES]      # beyond `base`
+    double variances[LANES]
+    double gain[LANES]
+    double shrink[LANES]
+    double relax[LANES]
+    double margin
+
+
+cdef class SelfTuningLearner(HashedLearner):
+    cdef Cell* cells  # the intercept's comes last
+    cdef Summary* summary
+    cdef Tuning tuning
+    cdef bint logistic, has_intercept
+
+    def __init__(self, Hasher hasher not None, bint logistic, bint intercept, Tuning tuning):
+        super().__init__(hasher)
+        self.logistic = self.can_amend = logistic
+        self.has_intercept, self.tuning = intercept, tuning
+        self.outputs, self.memo_size = 1 + logistic, FILTERS + 1
+        self.arrays = {
+            "cells": aligned_zeros((hasher.mask + 2LL, 2 * LANES)),
+            "summary": np.zeros(sizeof(Summary) // sizeof(double)),
+        }
+        self.bind()
+        for k in range(FILTERS):
+            self.summary.blend[k] = 1.0 / FILTERS
+            self.summary.blend_covariance[k][k] = tuning.blend_prior
+
+    cpdef bind(self):
+        self.cells = <Cell*> self.view("cells", np.float64, (self.hasher.mask + 2LL, 2 * LANES))
+        self.summary = <Summary*> self.view(
+            "summary", np.float64, (sizeof(Summary) // sizeof(double),)
+        )
+        self.table, self.bytes_per_slot = <const char*> self.cells, sizeof(Cell)
+
+    def to_array(self):
+        """Every slot's blended weight, then the intercept."""
+        weights = self.arrays["cells"][:, :FILTERS] @ np.array(self.summary.blend)
+        weights[len(weights) - 1] += base_margin(self)
+        return weights
+
+    cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
+        cdef Pass p
+        return forward(self, features, offset, &p, out)
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef Pass p
+        self.hasher.expand(row, &self.features)
+        forward(self, &self.features, row.offset, &p, out)
+        if not weight * (1 + fabs(y)) < 1e300:
+            refuse_overflow()
+        if self.logistic:
+            learn_class(self, &p, y, weight, 1)
+            update_blend(self, p.margins, weight * (out[1] - y), weight * out[0] * out[1], 1)
+        else:
+            learn_number(self, &p, within_reach(self.summary, y, p.base), weight)
+        return 0
+
+    cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
+        cdef Pass p
+        cdef int k
+        self.hasher.expand(row, &self.features)
+        forward(self, &self.features, row.offset, &p, out)
+        for k in range(FILTERS):
+            memo[k] = p.margins[k]
+        memo[FILTERS] = p.base
+        return 0
+
+    cdef int presume(self, const Row* row, double weight, const double* memo) except -1 nogil:
+        return learn_part(self, row, 0, weight, memo)
+
+    cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
+        return learn_part(self, row, 1, weight, memo)
+
+
+cdef inline double base_margin(SelfTuningLearner self) noexcept nogil:
+    cdef Summary* s = self.summary
+    if not self.has_intercept or s.weight == 0:
+        return 0
+    if self.logistic:
+        return log((s.label_sum + 0.5) / (max(s.weight - s.label_sum, 0.0) + 0.5))
+    return s.label_sum / s.weight
+
+
+cdef inline int forward(SelfTuningLearner self, Features* features, double offset, Pass* p,
+                        double* out) except -1 nogil:
+    cdef Summary* s = self.summary
+    cdef int k
+    p.table, p.intercept = self.cells, &self.cells[self.hasher.mask + 1LL]
+    p.features, p.updating = features, False
+    visit_cells(p)
+    cdef double typical_length = max((s.feature_sum + p.length) / (s.weight + 1), 1.0)
+    cdef double share = typical_length ** -self.tuning.power
+    p.margin = p.base = offset + (base_margin(self) if offset == 0 else 0)
+    for k in range(FILTERS):
+        p.prior[k] = self.tuning.prior[k] * share
+        p.variances[k] *= p.prior[k]
+        if self.has_intercept:
+            p.margins[k] += p.intercept.mean[k]
+            p.variances[k] += self.tuning.intercept_prior * (1 - p.intercept.certainty[k])
+        p.margin += s.blend[k] * p.margins[k]
+    if not isfinite(p.margin):
+        refuse_overflow()
+    if self.logistic:
+        out[1] = sigmoid(p.margin)
+        out[0] = 1 - out[1]
+    else:
+        out[0] = p.margin
+    return 0
+
+
+cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double weight,
+                             double presumed) noexcept nogil:
+    """The gradient is presumed × probability - y, so `presumed` = 0 gives `amend`'s part."""
+    cdef double q, slope, curvature
+    cdef int k
+    for k in range(FILTERS):
+        # An uncertain margin gives a probability nearer to 1/2 (MacKay 1992).
+        q = sigmoid((p.base + p.margins[k]) / sqrt(1 + self.tuning.moderation * p.variances[k]))
+        slope, curvature = weight * (presumed * q - y), weight * q * (1 - q)
+        set_gains(self, p, k, slope, max(curvature, self.tuning.couple * fabs(slope)), presumed * curvature)
+    update_filters(self, p, y * weight, presumed * weight)
+
+
+cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, double weight,
+                           const double* served) except -1 nogil:
+    cdef Pass p
+    cdef double out[2]
+    cdef double q, margin = served[FILTERS]
+    cdef int k
+    self.hasher.expand(row, &self.features)
+    forward(self, &self.features, row.offset, &p, out)
+    learn_class(self, &p, y, weight, 1 - y)
+    # The blend is judged by the margins that were served: today's may have seen the other part.
+    for k in range(FILTERS):
+        margin += self.summary.blend[k] * served[k]
+    q = sigmoid(margin)
+    update_blend(self, served, weight * ((1 - y) * q - y), weight * q * (1 - q), y == 0)
+    return 0
+
+
+cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
+                              double weight) noexcept nogil:
+    """Variances are in units of the noise, so the scale of the labels does not matter."""
+    cdef Summary* s = self.summary
+    cdef double margins[FILTERS]
+    cdef double error, precision
+    cdef int k
+    if s.label_reach > 0:
+        error = (p.margin - y) / s.label_reach
+        s.noise += (error * error - s.noise) * max(weight / (s.weight + weight), 0.01)
+        precision = weight / (s.noise + 1e-12)
+        for k in range(FILTERS):
+            margins[k] = p.margins[k] / s.label_reach
+        update_blend(self, margins, precision * error, precision, 1)
+    # The first label only sets the mean.
+    cdef double evidence = weight if s.weight > 0 or p.base != 0 or not self.has_intercept else 0
+    for k in range(FILTERS):
+        set_gains(self, p, k, evidence * (p.base + p.margins[k] - y), evidence, evidence)
+    update_filters(self, p, y * weight, weight)
+
+
+cdef inline void set_gains(SelfTuningLearner self, Pass* p, int k, double slope, double curvature,
+                           double information) noexcept nogil:
+    cdef double damping = 1 / (1 + curvature * p.variances[k])
+    p.gain[k], p.shrink[k] = -slope * damping, information * damping
+    p.relax[k] = min(information * self.tuning.forgetting[k], 0.5)
+
+
+cdef inline double within_reach(Summary* s, double y, double base) noexcept nogil:
+    """Pull in a label that is wildly unlike all before it. The reach grows eightfold each time."""
+    cdef double distance = fabs(y - base)
+    if s.weight >= UNIT_SETTLED and distance > LABEL_CLIP * s.label_reach > 0:
+        distance = LABEL_CLIP * s.label_reach
+        y = base + copysign(distance, y - base)
+    if distance > s.label_reach:
+        s.noise *= (s.label_reach / distance) ** 2
+        s.label_reach = distance
+    return y
+
+
+cdef inline void update_filters(SelfTuningLearner self, Pass* p, double label_weight,
+                                double weight) noexcept nogil:
+    cdef double variance
+    cdef int k
+    for k in range(FILTERS):
+        if self.has_intercept:
+            variance = 1 - p.intercept.certainty[k]
+            p.intercept.mean[k] += p.gain[k] * self.tuning.intercept_prior * variance
+            p.intercept.certainty[k] += (
+                p.shrink[k] * self.tuning.intercept_prior * variance * variance
+                - p.relax[k] * p.intercept.certainty[k]
+            )
+        p.gain[k] *= p.prior[k]
+        p.shrink[k] *= p.prior[k]
+    p.gain[UNIT] = p.shrink[UNIT] = p.relax[UNIT] = 0
+    p.updating = True
+    visit_cells(p)
+    self.summary.weight += weight
+    self.summary.label_sum += label_weight
+    self.summary.feature_sum += weight * p.length
+
+
+cdef inline void update_blend(SelfTuningLearner self, const double* margins, double slope,
+                              double curvature, bint informative) noexcept nogil:
+    cdef Summary* s = self.summary
+    cdef double direction[FILTERS]
+    cdef double variance = 0
+    cdef int j, k
+    for j in range(FILTERS):
+        direction[j] = 0
+        for k in range(FILTERS):
+            direction[j] += s.blend_covariance[j][k] * margins[k]
+        variance += direction[j] * margins[j]
+    cdef double damping = 1 / (1 + max(curvature, fabs(slope) * self.logistic) * max(variance, 0.0))
+    for j in range(FILTERS):
+        s.blend[j] -= slope * damping * direction[j]
+        if informative:
+            for k in range(FILTERS):
+                s.blend_covariance[j][k] -= curvature * damping * (direction[j] * direction[k])
+                s.blend_covariance[j][k] += self.tuning.blend_drift * (
+                    self.tuning.blend_prior * (j == k) - s.blend_covariance[j][k]
+                )
+
+
+cdef inline bint is_indicator(const Cell* cell, double x) noexcept nogil:
+    """Categories only ever have the value 1, and need no unit."""
+    return x == 1 and cell.mean[UNIT] == 0
+
+
+cdef inline double unit_of(const Cell* cell, double x) noexcept nogil:
+    if cell.mean[UNIT] != 0:
+        return cell.mean[UNIT]
+    return 1 if cell.certainty[0] != 0 else min(max(fabs(x), 1e-150), 1e150)
+
+
+cdef inline void measure_unit(Cell* cell, double x, double unit) noexcept nogil:
+    """The mean magnitude, in a way that no single value can spoil, even the first."""
+    cdef double count = min(cell.certainty[UNIT] + 1, UNIT_MEMORY)
+    cdef double size = max(min(fabs(x), CLIP * unit), 1e-150)
+    cdef double measured = size if count == 2 and size < unit / CLIP else unit + (size - unit) / count
+    cdef int k
+    if count < UNIT_SETTLED and measured > unit:
+        # Weights that were learned from misleadingly small values are too large.
+        for k in range(FILTERS):
+            cell.mean[k] *= unit / measured
+    cell.mean[UNIT], cell.certainty[UNIT] = measured, count
+
+
+cdef inline void read_cells(Pass* p) noexcept nogil:
+    cdef const Cell* cell
+    cdef double margins[LANES]
+    cdef double variances[LANES]
+    cdef double x, z, unit, length = 0
+    cdef Py_ssize_t i
+    cdef int k
+    for k in range(LANES):
+        margins[k] = variances[k] = 0
+    for i in range(p.features.size):
+        cell, x, z = &p.table[p.features.slots[i]], p.features.values[i], 1
+        if not likely(is_indicator(cell, x)):
+            unit = unit_of(cell, x)
+            z = max(min(x / unit, CLIP), -CLIP)
+            x = z * unit
+        length += z * z
+        for k in range(LANES):
+            margins[k] += cell.mean[k] * x
+            variances[k] += (1 - cell.certainty[k]) * (z * z)
+    for k in range(LANES):
+        p.margins[k], p.variances[k] = margins[k], variances[k]
+    p.length = length
+
+
+cdef inline void update_cells(Pass* p) noexcept nogil:
+    cdef Pass gains = p[0]  # A copy, which writes to the table cannot alias.
+    cdef Cell* cell
+    cdef double x, z, unit, variance
+    cdef Py_ssize_t i
+    cdef int k
+    for i in range(p.features.size):
+        cell, x = &gains.table[p.features.slots[i]], p.features.values[i]
+        z = unit = 1
+        if not likely(is_indicator(cell, x)):
+            unit = unit_of(cell, x)
+            z = max(min(x / unit, CLIP), -CLIP)
+            x = z / unit
+        for k in range(LANES):
+            variance = 1 - cell.certainty[k]
+            cell.mean[k] += gains.gain[k] * variance * x
+            cell.certainty[k] += (
+                gains.shrink[k] * variance * variance * (z * z) - gains.relax[k] * cell.certainty[k]
+            )
+        if not likely(is_indicator(cell, p.features.values[i])):
+            measure_unit(cell, p.features.values[i], unit)
+
+
+cdef inline void visit(Pass* p) noexcept nogil:
+    if p.updating:
+        update_cells(p)
+    else:
+        read_cells(p)
+
+
+cdef avx2_void visit_with_avx2(Pass* p) noexcept nogil:
+    visit(p)
+
+
+cdef baseline_void visit_without_avx2(Pass* p) noexcept nogil:
+    visit(p)
+
+
+cdef inline void visit_cells(Pass* p) noexcept nogil:
+    if AVX2:
+        visit_with_avx2(p)
+    else:
+        visit_without_avx2(p)

@@ -1,0 +1,25 @@
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.state import Stateful
+
+class Rule(IntEnum):
+    OGD = ...
+    ADAGRAD = ...
+    DECAYING_ADAGRAD = ...
+    FTRL = ...
+
+class Weights(Stateful):
+    def __init__(
+        self,
+        rule: Rule,
+        slots: int,
+        rate: dict[str, float],
+        intercept: bool = True,
+        beta: float = 0,
+        l1: float = 0,
+        l2: float = 0,
+    ) -> None: ...
+    def to_array(self) -> NDArray[np.float64]: ...

@@ -1,0 +1,17 @@
+from _streamcore.core.batch cimport Row
+from _streamcore.core.learner cimport Learner
+from _streamcore.core.state cimport Stateful
+
+
+cdef class ModelCore(Stateful):
+    cdef readonly Learner _learner
+    cdef public list _labels  # by class number; None for a model of numbers
+    cdef public dict _codes   # label -> class number, for the spellings met so far
+    cdef list _spare_scratch
+    cdef Py_ssize_t readers   # calls in progress without the GIL; -1 while one is changing the model
+
+    cdef object encode(self, object x, Row* row)
+    cdef int predict_row(self, object x, double* out) except -1
+    cdef object labelled(self, const double* out, Py_ssize_t outputs)
+    cpdef _enter(self, bint writing)
+    cpdef _leave(self, bint writing)

@@ -1,0 +1,153 @@
+"""The compiled half of every model: the one-row methods, the batch loops and the busy flag."""
+
+from libc.math cimport NAN, isinf
+
+from _streamcore.core.batch cimport Batch, borrow_row
+from _streamcore.core.learner cimport MAX_OUTPUTS, Targets
+from _streamcore.reading.records cimport RecordReader
+
+from _streamcore.core.batch import BadRow
+
+
+cdef class Scratch:
+    """What one call needs to encode one dict. Calls that overlap each take their own."""
+
+    cdef RecordReader reader
+    cdef Batch batch
+
+
+cdef class ModelCore(Stateful):
+    """The Python half supplies `_record_reader()` and `_label_code(y, weight)`."""
+
+    def __cinit__(self):
+        self._codes, self._spare_scratch = {}, []
+
+    def _use(self, Learner learner not None):
+        self._learner = self.children["learner"] = learner
+
+    def _forget_readers(self):
+        self._spare_scratch = []
+
+    cpdef _enter(self, bint writing):
+        if self._learner is None:
+            raise TypeError(f"{type(self).__name__}.__init__ has not run")
+        if self.readers < 0 or (writing and self.readers):
+            raise RuntimeError("the model is in use by another call; learning needs it alone")
+        self.readers = -1 if writing else self.readers + 1
+
+    cpdef _leave(self, bint writing):
+        self.readers = 0 if writing else self.readers - 1
+
+    cdef object encode(self, object x, Row* row):
+        """Point `row` at x's entries. Put the result back in `_spare_scratch` when done."""
+        cdef Scratch scratch
+        if self._spare_scratch:
+            scratch = self._spare_scratch.pop()
+        else:
+            scratch = Scratch()
+            scratch.reader, scratch.batch = self._record_reader(), Batch()
+        scratch.reader.read_one(x, scratch.batch)
+        if scratch.batch.field_names:
+            self._meet_fields(scratch.batch)
+        borrow_row(scratch.batch, 0, row)
+        return scratch
+
+    def _meet_fields(self, Batch batch):
+        if self._learner.reads_names:
+            for name, field in batch.field_names.items():
+                self._learner.meet_field(name, field)
+        batch.field_names = {}
+
+    def learn_one(self, x, y=None, double weight=1.0):
+        """Learn from the dict `x` and its label. A label of None or NaN changes nothing."""
+        cdef double out[MAX_OUTPUTS]
+        cdef double code
+        cdef Row row
+        if not weight >= 0 or isinf(weight):
+            raise BadRow(f"a weight must be finite and not negative, not {weight}")
+        self._enter(True)
+        try:
+            scratch = self.encode(x, &row)
+            self._learner.prefetch(&row)
+            if self._labels is None and type(y) is float and not isinf(y):
+                code = y
+            else:
+                known = self._codes.get(y)
+                code = self._label_code(y, weight) if known is None else known
+            if code == code and weight > 0:
+                self._learner.learn(&row, code, weight, out)
+            self._spare_scratch.append(scratch)
+        finally:
+            self._leave(True)
+
+    cdef int predict_row(self, object x, double* out) except -1:
+        cdef Row row
+        self._enter(False)
+        try:
+            scratch = self.encode(x, &row)
+            self._learner.prefetch(&row)
+            self._learner.predict(&row, out)
+            self._spare_scratch.append(scratch)
+        finally:
+            self._leave(False)
+        return 0
+
+    cdef object labelled(self, const double* out, Py_ssize_t outputs):
+        """A prediction as users see it: a number, or each label's probability."""
+        if self._labels is None:
+            return out[0]
+        return {self._labels[i]: out[i] for i in range(min(outputs, len(self._labels)))}
+
+    def predict_one(self, x):
+        """The predicted number, or the likeliest label (None before any has been seen)."""
+        cdef double out[MAX_OUTPUTS]
+        cdef Py_ssize_t i, best = 0
+        self.predict_row(x, out)
+        if self._labels is None:
+            return out[0]
+        for i in range(min(self._learner.outputs, len(self._labels))):
+            if out[i] > out[best]:
+                best = i
+        return self._labels[best] if self._labels and self._learner.outputs else None
+
+    def _outputs_one(self, x):
+        """Everything that the learner predicts for x, as a list."""
+        cdef double out[MAX_OUTPUTS]
+        self.predict_row(x, out)
+        return [out[i] for i in range(self._learner.outputs)]
+
+    def _run(self, Batch batch not None, const double[:] labels, const double[:] weights,
+             double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        """Learn rows [start, stop), or only predict those whose label is NaN.
+
+        Predictions go to the same rows of `out`, which may be None, and must otherwise have a
+        column for each class among the labels. A BadRow gets the number of its `row`.
+        """
+        cdef double ignored[MAX_OUTPUTS]
+        cdef double* first = ignored
+        cdef Py_ssize_t stride = 0, done = 0
+        if not 0 <= start < stop <= min(batch.size, labels.shape[0], weights.shape[0]):
+            raise IndexError(stop)
+        if out is not None:
+            if out.shape[0] < stop or out.shape[1] < self._width():
+                raise IndexError("the output is too small")
+            first, stride = &out[start, 0], out.shape[1]
+        cdef Targets targets = Targets(
+            &labels[0], &weights[0], labels.strides[0] // 8, weights.strides[0] // 8
+        )
+        try:
+            with nogil:
+                self._learner.run(batch, start, stop, &targets, first, stride, &done)
+        except BadRow as error:
+            error.row = start + done
+            raise
+
+    def _width(self):
+        """How many numbers a prediction can have while the known labels are learned."""
+        return max(self._learner.outputs, len(self._labels or ()), 1)
+
+    def _predict_proba_one(self, x):
+        """Each label's probability for the dict `x`."""
+        cdef double out[MAX_OUTPUTS]
+        self.predict_row(x, out)
+        return self.labelled(out, self._learner.outputs)

@@ -1,0 +1,125 @@
+"""Logistic and linear regression."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.loss import LogLoss, Loss, SquaredLoss
+from _streamcore.linear.descent import LinearLearner
+from _streamcore.linear.features import Hasher
+from _streamcore.linear.selftuning import SelfTuningLearner
+from streamcore import registry
+from streamcore.errors import check_number
+from streamcore.linear.crosses import Crosses, parse_crosses
+from streamcore.models.base import Classifier, Model, Regressor
+from streamcore.optim import Auto, Optimizer
+
+MAX_BITS = 30
+AUTO = Auto()
+TUNING: Any = {}
+
+
+class HashedModel(Model):
+    """A model with a table of 2**bits slots, into which features and their crosses are hashed."""
+
+    number_style = "buckets"
+
+    def _hasher(self, bits: int, cross: Crosses) -> Hasher:
+        check_number("bits", bits, at_least=1, at_most=MAX_BITS, whole=True)
+        crosses = parse_crosses(cross)
+        self.params["cross"] = [
+            parts if any(":" in part for part in parts) else ":".join(parts) for parts in crosses
+        ]
+        return Hasher(bits, crosses)
+
+    def _optimizer(self, optimizer: Optimizer | str | None) -> Optimizer:
+        if optimizer is None or isinstance(optimizer, str):
+            optimizer = registry.find("optimizer", optimizer or "auto")()
+        if not isinstance(optimizer, Optimizer):
+            raise ValueError(f"optimizer must come from streamcore.optim, not {optimizer!r}")
+        self.optimizer = self.params["optimizer"] = optimizer
+        return optimizer
+
+
+class LinearModel(HashedModel):
+    """One weight per slot and an intercept, under one loss."""
+
+    _kernel: LinearLearner | SelfTuningLearner
+
+    def __init__(
+        self, loss: Loss, optimizer: Optimizer | str, bits: int, cross: Crosses, fit_intercept: bool
+    ) -> None:
+        hasher, optimizer = self._hasher(bits, cross), self._optimizer(optimizer)
+        if isinstance(optimizer, Auto):
+            logistic = isinstance(loss, LogLoss)
+            self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept, TUNING[logistic])
+        else:
+            self._kernel = LinearLearner(hasher, loss, optimizer.weights(2**bits, fit_intercept))
+        super().__init__(self._kernel)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """A copy of every slot's weight. Column i of an array has slot i."""
+        with self._reading():
+            return self._kernel.to_array()[:-1]
+
+    @property
+    def intercept(self) -> float:
+        with self._reading():
+            return float(self._kernel.to_array()[-1])
+
+
+class LogisticRegression(LinearModel, Classifier):
+    """The probability of a click: two classes under log loss.
+
+    optimizer: one of `streamcore.optim`, or its name.
+    bits: the table has 2**bits slots. Features that share a slot share a weight.
+    cross: products of columns, such as ["site:device", "user_*:item_*"].
+    fit_intercept: whether to learn an intercept.
+
+    >>> model = LogisticRegression(cross=["site:device"])
+    >>> for _ in range(20):
+    ...     model.learn_one({"site": "news", "device": "phone"}, True)
+    ...     model.learn_one({"site": "news", "device": "desk"}, False)
+    >>> model.predict_proba_one({"site": "news", "device": "phone"})[True] > 0.8
+    True
+    """
+
+    two_classes = True
+
+    def __init__(
+        self,
+        optimizer: Optimizer | str = AUTO,
+        bits: int = 20,
+        cross: Crosses = (),
+        fit_intercept: bool = True,
+    ) -> None:
+        super().__init__(LogLoss(), optimizer, bits, cross, fit_intercept)
+
+
+class LinearRegression(LinearModel, Regressor):
+    """A number under squared loss, (prediction − y)² / 2. Parameters as in `LogisticRegression`.
+
+    >>> model = LinearRegression()
+    >>> for area in [50, 120, 80, 65, 150, 95] * 50:
+    ...     model.learn_one({"area": area}, 3000.0 * area)
+    >>> round(model.predict_one({"area": 100}), -4)
+    300000.0
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer | str = AUTO,
+        bits: int = 20,
+        cross: Crosses = (),
+        fit_intercept: bool = True,
+    ) -> None:
+        super().__init__(SquaredLoss(), optimizer, bits, cross, fit_intercept)
+
+
+_T = dict(
+    intercept_prior=0.01, blend_prior=0.1, blend_drift=1e-5, moderation=0.39, power=1, couple=0
+)
+TUNING[True] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])
+TUNING[False] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])

@@ -1,0 +1,1 @@
+"""What all models share: their methods, their labels, and the batches that they take."""

@@ -1,0 +1,254 @@
+"""The methods of every model, written once over the compiled learner contract."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.batch import BadRow, Batch
+from _streamcore.core.learner import Learner
+from _streamcore.model import ModelCore
+from _streamcore.reading.records import RecordReader
+from streamcore.errors import InputError
+from streamcore.models.batches import is_frame, is_records, matrix_batch, row_weights
+from streamcore.models.labels import (
+    Classes,
+    Label,
+    group_labels,
+    label_number,
+    plain_label,
+    sort_key,
+)
+from streamcore.schema.columns import NumberStyle, Schema
+from streamcore.schema.plan import Plan
+from streamcore.storage.state import Persistent
+
+# Python gets control back this often during a batch call, so that Ctrl-C works.
+ROWS_BETWEEN_SIGNALS = 8192
+
+
+class Model(Persistent, ModelCore):
+    """A compiled learner behind one vocabulary. A subclass only builds its learner.
+
+    In a dict, numbers are values and strings are categories. A model that has been replayed on a
+    table carries that table's `schema` instead, and reads raw values exactly as the replay did.
+    """
+
+    #: How replay hands this model a table's numbers.
+    number_style: ClassVar[NumberStyle] = "raw"
+    #: Whether the model learns from labels at all.
+    supervised: ClassVar[bool] = True
+
+    schema: Schema | None = None
+    #: What `replay` needs in order to resume: settings, metrics, position and pending rows.
+    history: Any = None
+
+    def __init__(self, learner: Learner) -> None:
+        self._use(learner)
+        self.bind()
+
+    def bind(self) -> None:
+        stored = self.facts.get("schema")
+        self.schema = None if stored is None else Schema.from_json(stored)
+        self._forget_readers()
+        if self.schema is not None and self._learner.reads_names:
+            for column in self.schema.features:
+                self._learner.meet_field(column.name, self.schema.field(column.name))
+
+    def adopt_schema(self, schema: Schema) -> None:
+        self.facts["schema"] = schema.to_json()
+        self.bind()
+
+    def learn_many(self, X: Any, y: Any = None, weights: Any = None) -> None:
+        """The same as `learn_one` on each row in order. Bad input is refused before any is learned.
+
+        X is an array, a SciPy sparse matrix, a pandas, polars or Arrow frame, or a list of dicts.
+        """
+        with self._writing():
+            batches = list(self._batches(X))
+            rows = sum(map(len, batches))
+            weights = row_weights(weights, rows)
+            labels = self._label_codes(_label_array(y, rows, self.supervised), weights)
+            start = 0
+            for batch in batches:
+                self._run_batch(batch, start, labels[start:], weights[start:], None)
+                start += len(batch)
+
+    def _outputs_many(self, X: Any) -> NDArray[np.float64]:
+        with self._reading():
+            parts, start = [np.zeros((0, self._width()))], 0
+            for batch in self._batches(X):
+                parts.append(np.zeros((len(batch), self._width())))
+                no_labels = np.broadcast_to(math.nan, len(batch))
+                self._run_batch(batch, start, no_labels, row_weights(None, len(batch)), parts[-1])
+                start += len(batch)
+        return parts[-1] if len(parts) <= 2 else np.concatenate(parts)
+
+    def _run_batch(
+        self,
+        batch: Batch,
+        first_row: int,
+        labels: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        out: NDArray[np.float64] | None,
+    ) -> None:
+        self._meet_fields(batch)
+        try:
+            for start in range(0, len(batch), ROWS_BETWEEN_SIGNALS):
+                stop = min(start + ROWS_BETWEEN_SIGNALS, len(batch))
+                self._run(batch, labels, weights, out, start, stop)
+        except BadRow as error:
+            raise InputError(f"X, row {first_row + error.row}: {error}") from None
+
+    def _batches(self, X: Any) -> Iterable[Batch]:
+        if not is_frame(X) and not is_records(X):
+            if self.schema is None:
+                return [matrix_batch(X)]
+            if self.schema.has_header:
+                raise InputError("this model reads named columns: pass a frame or dicts")
+            X = [dict(enumerate(row)) for row in np.asarray(X, object).tolist()]
+        from streamcore.sources.memory import feature_batches
+
+        return feature_batches(X, self._plan())
+
+    def _plan(self) -> Plan:
+        return Plan(self.schema, announces=self._learner.reads_names)
+
+    def _record_reader(self) -> RecordReader:
+        return self._plan().record_reader()
+
+    def _label_code(self, label: Any, weight: float) -> float:
+        return label_number(label) if self.supervised else 0.0
+
+    def _label_codes(self, labels: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[Any]:
+        if labels.dtype.kind in "biuf" and not np.isinf(labels).any():
+            return np.ascontiguousarray(labels, np.float64)
+        return np.array([_coded(row, self._label_code, y, 1.0) for row, y in enumerate(labels)])
+
+    @contextmanager
+    def _holding(self, writing: bool) -> Iterator[None]:
+        self._enter(writing)
+        try:
+            yield
+        finally:
+            self._leave(writing)
+
+    def _reading(self) -> AbstractContextManager[None]:
+        return self._holding(False)
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return self._holding(True)
+
+    def __getstate__(self) -> Any:
+        return self.snapshot(), self.history
+
+    def __setstate__(self, state: Any) -> None:
+        snapshot, self.history = state
+        self.restore(snapshot)
+
+
+class Regressor(Model):
+    """A model of a number."""
+
+    def predict_many(self, X: Any) -> NDArray[np.float64]:
+        return self._outputs_many(X)[:, 0]
+
+
+class Classifier(Model):
+    """A model of classes. Labels are numbers, bools or strings, in any letter case."""
+
+    #: Whether a third label is an error. Otherwise new classes may arrive at any time.
+    two_classes: ClassVar[bool] = False
+
+    predict_proba_one = ModelCore._predict_proba_one
+
+    def bind(self) -> None:
+        super().bind()
+        self._classes = Classes(self.facts.get("labels", ()), self.two_classes)
+        self._labels, self._codes = self._classes.shown(), {}
+
+    def adopt_labels(self, labels: list[Label], positive_last: bool = False) -> None:
+        """Number the classes before learning. `positive_last` keeps this order in `classes`."""
+        self.facts["labels"] = labels
+        if positive_last and labels != sorted(labels, key=sort_key):
+            self.facts["positive last"] = True
+        self.bind()
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels, sorted; of two, the positive one is last."""
+        labels = self._classes.shown()
+        return [labels[number] for number in self._class_order()]
+
+    def predict_proba_many(self, X: Any) -> NDArray[np.float64]:
+        """One row per row of X, and one column per label in `classes`."""
+        outputs, order = self._outputs_many(X), self._class_order()
+        return outputs if order == list(range(outputs.shape[1])) else outputs[:, order]
+
+    def predict_many(self, X: Any) -> NDArray[Any]:
+        """The likeliest label of each row."""
+        outputs, labels = self._outputs_many(X), self._classes.shown()
+        if not labels or not self._learner.outputs:
+            return np.full(len(outputs), None)
+        mixed = len({isinstance(label, str) for label in labels}) > 1
+        choices = np.array(labels, object if mixed else None)
+        return np.asarray(choices[outputs[:, : len(labels)].argmax(axis=1)])
+
+    def _class_order(self) -> list[int]:
+        labels = self._classes.shown()
+        if self.facts.get("positive last"):
+            return list(range(len(labels)))
+        return sorted(range(len(labels)), key=lambda number: sort_key(labels[number]))
+
+    def _label_code(self, label: Any, weight: float) -> float:
+        if (plain := plain_label(label)) is None:
+            return math.nan
+        code = self._classes.number(plain, add=weight > 0)
+        if not math.isnan(code):
+            self._codes[label] = code
+            self._keep_classes(self._classes)
+        return code
+
+    def _label_codes(self, labels: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[Any]:
+        # New classes are numbered on a copy, so that a refused batch leaves no trace.
+        classes = Classes(self._classes.labels, self.two_classes)
+
+        def code(label: Any) -> float:
+            plain = plain_label(label)
+            return math.nan if plain is None else classes.number(plain)
+
+        rows = np.flatnonzero(weights) if weights.strides[0] else np.arange(len(labels))
+        firsts, groups = group_labels(labels[rows] if len(rows) < len(labels) else labels)
+        known = np.array([_coded(rows[i], code, labels[rows[i]]) for i in firsts], np.float64)
+        codes = np.full(len(labels), math.nan)
+        codes[rows if len(rows) < len(labels) else ...] = known[groups]
+        self._keep_classes(classes)
+        return codes
+
+    def _keep_classes(self, classes: Classes) -> None:
+        self._classes, self._labels = classes, classes.shown()
+        if any(label is not None for label in classes.labels):
+            self.facts["labels"] = list(classes.labels)
+
+
+def _coded(row: int, code: Any, *arguments: Any) -> float:
+    try:
+        return float(code(*arguments))
+    except BadRow as error:
+        raise InputError(f"y, row {row}: {error}") from None
+
+
+def _label_array(y: Any, rows: int, supervised: bool) -> NDArray[Any]:
+    if not supervised:
+        return np.zeros(rows)
+    if y is None:
+        raise InputError("y is missing: this model learns from labels")
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
+        labels = np.asarray(y, object)  # NumPy would turn a NaN among strings into "nan".
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"expected {rows:,} labels, one per row, but got shape {labels.shape}")
+    return labels.reshape(rows)
