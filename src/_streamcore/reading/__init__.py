@@ -1,0 +1,1 @@
+"""From text, Arrow columns and dicts to batches, through one encoding of cells."""

@@ -1,0 +1,178 @@
+# One encoding for every source. A reader opens a row, hands over each cell as text, an integer, a
+# real number or missing, and closes the row. The `put_` functions take the index of the batch's
+# next free entry and return the new one. The inline ones settle the common cells and leave the
+# rest to the methods, which give the same result for any cell.
+#
+# As for hashing, the 8 bytes before the end of a text must be readable.
+
+from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from _streamcore.core.batch cimport Batch, RowInfo, reserve
+from _streamcore.core.hashing cimport bits_of, drop_low_bytes, key_of, load_word, short_word
+from _streamcore.core.intrinsics cimport likely
+from _streamcore.reading.numbers cimport digit_values, every_byte, join_digits, non_digits
+
+cpdef enum Kind:
+    # Features
+    CATEGORY  # any text, as a token
+    CODE      # a number, as a token
+    COUNT     # a number, as the token of its magnitude
+    NUMBER    # a number, centred and scaled
+    VALUE     # a number, as it is
+    MIXED     # COUNT for numbers, CATEGORY for the rest
+    ANY       # VALUE for numbers, CATEGORY for the rest
+    SET
+    TEXT
+    # Facts about the row
+    CLASS_LABEL
+    NUMBER_LABEL
+    WEIGHT
+    OFFSET
+    TIME
+    LABEL_TIME
+    JOIN_KEY
+
+cpdef enum Missing:
+    AS_TOKEN
+    AS_NAN
+    AS_NOTHING
+
+cdef enum:
+    LABEL_CACHE = 4096
+    ENTRIES_PER_CELL = 2  # sets and texts reserve more themselves
+
+cdef enum Shortcut:
+    NO_SHORTCUT
+    TOKEN_SHORTCUT
+    COUNT_SHORTCUT
+
+
+cdef struct Column:
+    Kind kind
+    Shortcut shortcut
+    uint32_t field
+    uint32_t missing_key
+    Missing missing
+    bint skips_zero
+    char separator  # of a set
+    double center
+    double scale    # if not 0, a CODE or COUNT also yields its scaled value
+    int index
+
+
+cdef class Encoder:
+    cdef Column* columns
+    cdef readonly Py_ssize_t column_count
+    cdef readonly list names
+    cdef char point
+    cdef Batch batch
+    cdef RowInfo* info
+    # Cells that needed Python since the reader last reset this. When there are many, readers keep
+    # the GIL instead of fighting over it for each.
+    cdef Py_ssize_t python_calls
+
+    cdef object label_code, read_time
+    cdef double time_unit
+    cdef uint64_t* label_hashes
+    cdef double* label_codes
+    cdef Py_ssize_t labels_cached
+    cdef uint64_t last_time_hash
+    cdef double last_time
+    cdef dict raw_row
+    cdef tuple buffers
+
+    cdef Py_ssize_t put_any_text(self, const Column* column, const char* text, Py_ssize_t size,
+                                 Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_any_integer(self, const Column* column, int64_t value,
+                                    Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_real(self, const Column* column, double value, Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_missing(self, const Column* column, Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_time(self, const Column* column, double time, Py_ssize_t at) except -1 nogil
+    # One element of a list. Reserves its own room.
+    cdef Py_ssize_t put_item(self, const Column* column, const char* text, Py_ssize_t size,
+                             Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_raw(self, const Column* column, object value, Py_ssize_t at) except -1
+    cdef Py_ssize_t pack_raw_row(self, Py_ssize_t at) except -1 with gil
+
+    # Close the open row as a rejected one.
+    cdef int reject(self, object error) except -1
+    cdef int refuse(self, const Column* column, const char* text, Py_ssize_t size,
+                    const char* cause) except -1 with gil
+
+
+cdef inline Py_ssize_t open_row(Encoder encoder, int64_t line) except -1 nogil:
+    cdef Py_ssize_t at = encoder.batch.starts[encoder.batch.size]
+    reserve_cells(encoder, at)
+    encoder.info = &encoder.batch.infos[encoder.batch.size]
+    encoder.info[0] = RowInfo(NAN, 1, 0, NAN, NAN, 0, line)
+    return at
+
+
+cdef inline int reserve_cells(Encoder encoder, Py_ssize_t at) except -1 nogil:
+    return reserve(encoder.batch, at + ENTRIES_PER_CELL * encoder.column_count + 1)
+
+
+cdef inline int close_row(Encoder encoder, Py_ssize_t at) except -1 nogil:
+    if encoder.raw_row is not None:
+        at = encoder.pack_raw_row(at)
+    encoder.batch.size += 1
+    encoder.batch.starts[encoder.batch.size] = at
+    return 0
+
+
+cdef inline Py_ssize_t put_entry(Batch batch, Py_ssize_t at, uint32_t key, uint32_t field,
+                                 double value) noexcept nogil:
+    batch.keys[at], batch.fields[at], batch.values[at] = key, field, value
+    return at + 1
+
+
+cdef inline uint32_t magnitude_key(const Column* column, double value) noexcept nogil:
+    """Sign, exponent and one more bit: 0, 1, 2, 3, 4-5, 6-7, 8-11, ... at any scale."""
+    return column.field + 1 + <uint32_t> (bits_of(value + 0.0) >> 51)
+
+
+cdef inline bint is_plain(const char* text, Py_ssize_t size) noexcept nogil:
+    """Whether a token needs no tidying: only ASCII from '0' up, and not 'true' or 'false'."""
+    cdef uint64_t word, odd = 0
+    while size > 8:
+        word = load_word(text)
+        odd |= (word - every_byte(b"0")) | word
+        text += 8
+        size -= 8
+    word = short_word(text, size)
+    odd |= drop_low_bytes(every_byte(0x80), 8 - size) & ((word - every_byte(b"0")) | word)
+    return not (odd & every_byte(0x80) or is_boolean(word))
+
+
+cdef inline bint is_boolean(uint64_t word) noexcept nogil:
+    return word | 0x20202020 == 0x65757274 or word | 0x2020202020ULL == 0x65736C6166ULL
+
+
+cdef inline Py_ssize_t put_text(Encoder encoder, const Column* column, const char* text,
+                                Py_ssize_t size, Py_ssize_t at) except -1 nogil:
+    cdef uint64_t digits
+    cdef uint32_t key, blank
+    if column.shortcut == TOKEN_SHORTCUT:
+        if likely(is_plain(text, size)):
+            # The key of the empty text is the missing key, so blanks cost no branch.
+            return put_entry(encoder.batch, at, key_of(text, size, column.field), column.field, 1)
+    elif column.shortcut == COUNT_SHORTCUT and likely(size <= 8):
+        digits = digit_values(text, size)
+        if likely(not non_digits(digits)):
+            key, blank = magnitude_key(column, join_digits(digits)), -<uint32_t> (size == 0)
+            key ^= (key ^ column.missing_key) & blank
+            return put_entry(encoder.batch, at, key, column.field, 1)
+    return encoder.put_any_text(column, text, size, at)
+
+
+cdef inline Py_ssize_t put_integer(Encoder encoder, const Column* column, int64_t value,
+                                   bint present, Py_ssize_t at) except -1 nogil:
+    cdef uint32_t key
+    if column.shortcut == COUNT_SHORTCUT:
+        key = magnitude_key(column, value)
+        key ^= (key ^ column.missing_key) & -<uint32_t> (not present)
+        return put_entry(encoder.batch, at, key, column.field, 1)
+    if present:
+        return encoder.put_any_integer(column, value, at)
+    return encoder.put_missing(column, at)

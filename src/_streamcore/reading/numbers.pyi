@@ -1,0 +1,3 @@
+from collections.abc import Iterable
+
+def read_numbers(texts: Iterable[str], point: str = ".") -> list[float | None]: ...

@@ -1,0 +1,1 @@
+"""Files, frames and iterables as streams of batches."""

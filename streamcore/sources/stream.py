@@ -1,0 +1,124 @@
+"""The bytes of a file or of stdin: decompressed, as UTF-8, and with a head that can be re-read."""
+
+import codecs
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from streamcore.errors import InputError
+
+MAX_LINE_BYTES = 64 * 2**20
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_DECOMPRESSORS = {
+    b"\x1f\x8b": "isal.igzip",
+    b"\x28\xb5\x2f\xfd": _ZSTD,
+    b"\xfd7zXZ\x00": "lzma",
+    **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
+}
+
+
+class ByteStream:
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self.name = "<stdin>" if path == "-" else path
+        # Not sys.stdin: a thread that is blocked on it would stop the interpreter from exiting.
+        self._file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
+        status = os.fstat(self._file.fileno())
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self._held = bytearray()
+        self._stream: Any = self._file
+        self._text = None
+        try:
+            with self._explaining():
+                self._stream = self._decompressed()
+                if encoding is not None and codecs.lookup(encoding).name != "utf-8":
+                    self._text = io.TextIOWrapper(self._stream, encoding, newline="")
+            if self.head(3).startswith(codecs.BOM_UTF8):
+                self.skip(3)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _decompressed(self) -> Any:
+        start = self._file.peek(8)
+        if start.startswith(b"PK\x03\x04"):
+            import zipfile
+
+            archive = zipfile.ZipFile(self._file)
+            members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if "[Content_Types].xml" in members:
+                raise ValueError("it is a spreadsheet; save it as CSV")
+            if len(members) != 1:
+                raise ValueError(f"a zip must hold one file, but this one holds {len(members)}")
+            return archive.open(members[0])
+        for magic, module in _DECOMPRESSORS.items():
+            if start.startswith(magic):
+                return import_module(module).open(self._file)
+        return self._file
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise InputError(f"{self.name} does not fit its --encoding: {error}") from None
+        except EOFError:
+            raise InputError(f"{self.name} is cut short: its compressed data ends early") from None
+        except Exception as error:  # Each decompressor has error types of its own.
+            raise InputError(f"{self.name} cannot be read: {error}") from None
+
+    def _hold_more(self) -> bool:
+        with self._explaining():
+            more = self._text.read(1 << 18).encode() if self._text else self._stream.read1(1 << 18)
+        self._held += more
+        return bool(more)
+
+    def head(self, size: int) -> bytes:
+        """The next `size` bytes, or all that are left, without using them up."""
+        while len(self._held) < size and self._hold_more():
+            pass
+        return bytes(self._held[:size])
+
+    def head_lines(self, lines: int) -> tuple[bytes, bool]:
+        """At least that many lines unless they are too long, and whether that is the whole rest."""
+        counted = found = 0
+        while len(self._held) <= MAX_LINE_BYTES:
+            found += self._held.count(b"\n", counted) or self._held.count(b"\r", counted)
+            counted = len(self._held)
+            if found > lines:
+                break
+            if not self._hold_more():
+                return bytes(self._held), True
+        return bytes(self._held), False
+
+    def skip(self, size: int) -> None:
+        del self._held[:size]
+
+    def put_back(self, text: bytes | memoryview) -> None:
+        self._held[:0] = text
+
+    def read_into(self, room: memoryview) -> int:
+        """Some bytes, and none only at the end. A pipe gives what it has without waiting for more."""
+        if self._text is not None and not self._held:
+            self._hold_more()
+        if self._held or self._text is not None:
+            size = min(len(room), len(self._held))
+            room[:size] = self._held[:size]
+            self.skip(size)
+            return size
+        with self._explaining():
+            if self._stream is self._file:
+                return self._file.readinto1(room)
+            return int(self._stream.readinto(room))
+
+    def share_read(self) -> float | None:
+        return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) / self.size if self.size else None
+
+    def close(self) -> None:
+        if self.size is not None:  # Closing a pipe would wait for a thread that is blocked on it.
+            self._file.close()
