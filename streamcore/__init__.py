@@ -8,13 +8,29 @@ from typing import TYPE_CHECKING, Any
 from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
+    from streamcore import linear as linear
+    from streamcore import metrics as metrics
     from streamcore import optim as optim
+    from streamcore.errors import InputError as InputError
     from streamcore.errors import ModelFileError as ModelFileError
+    from streamcore.evaluation.demo import demo as demo
+    from streamcore.evaluation.live import Live as Live
+    from streamcore.evaluation.predicting import predict as predict
+    from streamcore.evaluation.run import Run as Run
+    from streamcore.evaluation.run import inspect as inspect
+    from streamcore.evaluation.run import replay as replay
     from streamcore.storage.modelfile import load as load
 
 # Everything loads on first use, because start-up time counts on the command line.
 _HOMES = {
+    "InputError": "errors",
+    "Live": "evaluation.live",
     "ModelFileError": "errors",
+    "Run": "evaluation.run",
+    "demo": "evaluation.demo",
+    "inspect": "evaluation.run",
+    "predict": "evaluation.predicting",
+    "replay": "evaluation.run",
     "load": "storage.modelfile",
 }
 __all__ = [*TOPICS, *_HOMES]

@@ -1,0 +1,1 @@
+"""Scoring predictions, and holding rows until their labels arrive."""

@@ -1,0 +1,458 @@
+"""Replay with late labels: predict when a row is shown, learn when its label lands, and score
+what was served once the label is final."""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from _streamcore.core.batch cimport Batch, Row, RowInfo, borrow_row
+from _streamcore.core.hashing cimport bits_of
+from _streamcore.core.intrinsics cimport prefetch, unlikely
+from _streamcore.core.learner cimport MAX_MEMO, MAX_OUTPUTS, PREFETCH_ROWS, Learner
+from _streamcore.core.state cimport Stateful
+from _streamcore.model cimport ModelCore
+from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry, KeyTable, state_of
+from _streamcore.replay.pending cimport (
+    SETTLED, Pending, PendingRows, keys_of, notes_of, refuse_damage, words_of,
+)
+from _streamcore.replay.scores cimport Scores
+
+import numpy as np
+
+from _streamcore.core.batch import BadRow
+from _streamcore.replay.arrivals import ArrivalAges
+
+cpdef enum Policy:
+    WAIT       # learn when the label is final
+    # Learn each conversion as it lands, and each row as a negative after a delay drawn from the
+    # conversions' own. Negatives then lag exactly as positives do, so none is in flight unmatched.
+    CORRECTED
+    INSTANT    # learn at once: a leak, for comparison
+
+cdef enum:
+    STRATA = 16  # row i waits for quantile i mod STRATA of the delays
+    AGE_BINS = 64
+    KEYS_REMEMBERED = 1000000  # settled rows whose conversions count as late, not as orphans
+    MOST_ROWS_BETWEEN_ESTIMATES = 16384
+
+
+cdef struct Counts:
+    int64_t shown
+    int64_t settled
+    int64_t removed    # from the head of the pending rows
+    int64_t late
+    int64_t duplicate
+    int64_t orphan
+    int64_t arrivals   # in the heap
+    int64_t delivered  # of the expected labels
+    int64_t next_estimate
+
+
+cdef struct Arrival:
+    double time
+    double position
+
+
+cdef struct Stratum:
+    double delay
+    double next  # the position of its oldest row that is not yet presumed negative, or -1
+    double last
+    double time  # of that row, or infinity
+
+
+cdef struct Expected:
+    double time
+    double label
+    uint64_t key
+
+
+cdef class DelayQueue(Stateful):
+    """A row's label is final `window` after it was shown; with an infinite window, on arrival.
+
+    With `silence_is_negative`, a row without a positive by then is a negative; otherwise it is
+    dropped. With `joins`, labels come through `expect`, by key.
+    """
+
+    cdef Policy policy
+    cdef double window
+    cdef bint silence_is_negative, joins
+    cdef readonly PendingRows rows
+    cdef KeyTable keys
+    cdef object ages
+    cdef Counts* counts
+    cdef double* shown_weight
+    cdef double* age_counts
+    cdef Arrival* heap
+    cdef Stratum* strata
+    cdef Expected* expected
+    cdef Py_ssize_t heap_capacity, expected_count, soonest
+    # Those of the call in progress.
+    cdef Learner learner
+    cdef Scores scores
+    cdef bint has_classes
+
+    def __init__(self, Policy policy, double window, bint silence_is_negative, bint joins,
+                 int64_t most_bytes):
+        self.policy, self.window = policy, window
+        self.silence_is_negative, self.joins = silence_is_negative, joins
+        self.rows, self.keys, self.ages = PendingRows(most_bytes), KeyTable(), ArrivalAges(window)
+        self.children = {"rows": self.rows, "keys": self.keys, "ages": self.ages}
+        self.arrays = {
+            "counts": np.zeros(sizeof(Counts) // 8, np.int64),
+            "shown weight": np.zeros(1),
+            "heap": np.zeros((16, 2)),
+            "strata": np.tile([0, -1, -1, np.inf], (STRATA, 1)),
+            "expected": np.zeros((0, 3), np.uint64),
+        }
+        self.bind()
+
+    cpdef bind(self):
+        self.counts = <Counts*> self.view("counts", np.int64, (sizeof(Counts) // 8,))
+        self.shown_weight = <double*> self.view("shown weight", np.float64, (1,))
+        self.heap = <Arrival*> self.view("heap", np.float64, (-1, 2))
+        self.strata = <Stratum*> self.view("strata", np.float64, (STRATA, 4))
+        self.expected = <Expected*> self.view("expected", np.uint64, (-1, 3))
+        self.age_counts = <double*> (<Stateful> self.ages).view("counts", np.float64, (AGE_BINS,))
+        self.heap_capacity, self.expected_count = len(self.arrays["heap"]), len(self.arrays["expected"])
+        if not (0 <= self.counts.arrivals <= self.heap_capacity and self.counts.shown >= 0
+                and 0 <= self.counts.delivered <= self.expected_count):
+            raise ValueError("the queue's counts exceed its arrays")
+        find_soonest(self)
+
+    def tally(self):
+        counts = self.counts[0]
+        return {
+            "pending": counts.shown - counts.settled,
+            "late": counts.late,
+            "duplicate": counts.duplicate,
+            "orphan": counts.orphan,
+            "ahead": self.expected_count - counts.delivered,
+        }
+
+    def expect(self, times, keys, labels):
+        """Take labels that are delivered, by key, once the clock reaches their time."""
+        added = np.empty((len(times), 3), np.uint64)
+        added.view(np.float64)[:, 0], added.view(np.float64)[:, 1], added[:, 2] = times, labels, keys
+        merged = np.vstack([self.arrays["expected"][self.counts.delivered:], added])
+        if merged.nbytes > self.rows.most_bytes:
+            raise MemoryError("too many conversions lie ahead of the log; raise --max-pending")
+        self.arrays["expected"] = merged[np.argsort(merged.view(np.float64)[:, 0], kind="stable")]
+        self.counts.delivered = 0
+        self.bind()
+
+    def attach(self, ModelCore model not None, Scores scores not None):
+        """Name the model that later calls teach, and the totals that they add to."""
+        if self.policy == CORRECTED and not (model._learner.can_amend and self.silence_is_negative):
+            raise ValueError("this model cannot take a negative back")
+        self.learner, self.scores, self.has_classes = model._learner, scores, model._labels is not None
+
+    def run(self, Batch batch not None, const double[:] labels, const double[:] weights,
+            const double[:] times, const double[:] arrivals, double[:, ::1] out,
+            Py_ssize_t start, Py_ssize_t stop):
+        """Show rows [start, stop), as `ModelCore._run` does. Times must not go backwards."""
+        cdef Py_ssize_t i = start
+        cdef Row row
+        cdef RowInfo info
+        if self.learner is None or out.shape[1] < self.learner.outputs or batch.infos == NULL:
+            raise ValueError("the queue is not ready for this batch")
+        if not 0 <= start < stop <= min(batch.size, out.shape[0], labels.shape[0], weights.shape[0],
+                                        times.shape[0], arrivals.shape[0]):
+            raise IndexError(stop)
+        cdef double prediction[MAX_OUTPUTS]
+        try:
+            with nogil:
+                for i in range(start, stop):
+                    if i + PREFETCH_ROWS < batch.size:
+                        borrow_row(batch, i + PREFETCH_ROWS, &row)
+                        self.learner.prefetch(&row)
+                        prefetch(&self.keys.entries[
+                            batch.infos[i + PREFETCH_ROWS].join_key & self.keys.mask
+                        ])
+                    if weights[i] >= 0:
+                        borrow_row(batch, i, &row)
+                        info.label, info.weight, info.time = labels[i], weights[i], times[i]
+                        info.label_time, info.join_key = arrivals[i], batch.infos[i].join_key
+                        show(self, &row, &info, prediction)
+                        memcpy(&out[i, 0], prediction, min(self.learner.outputs, out.shape[1]) * 8)
+        except (BadRow, MemoryError) as error:
+            error.row = i
+            raise
+
+    def show_one(self, ModelCore model, x, uint64_t key, double time, double weight):
+        """Show one dict, and return the prediction as `predict_proba_one` or `predict_one` would."""
+        cdef double prediction[MAX_OUTPUTS]
+        cdef RowInfo info = RowInfo(NAN, weight, 0, time, NAN, key, 0)
+        cdef Row row
+        scratch = model.encode(x, &row)
+        show(self, &row, &info, prediction)
+        model._spare_scratch.append(scratch)
+        return model.labelled(prediction, self.learner.outputs)
+
+    def label_one(self, uint64_t key, double label, double time):
+        cdef Expected expected = Expected(time, label, key)
+        deliver(self, &expected)
+        advance(self, time)
+
+    def advance(self, double now):
+        """Let everything happen that is due by then. Infinity settles every row."""
+        with nogil:
+            advance(self, now)
+
+
+cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out) except -1 nogil:
+    cdef double memo[MAX_MEMO]
+    cdef double label = info.label, arrival = info.label_time
+    cdef KeyEntry* entry = NULL
+    advance(self, info.time)
+    if info.weight == 0 or (label != label and not self.joins):
+        return self.learner.serve(row, out, memo)
+    if self.joins:
+        entry = find_key(self, info.join_key)
+        label, arrival = claim_key(self, entry, info.time), entry.position
+    cdef bint late = arrival > info.time + self.window and (
+        label == 1 if self.silence_is_negative else label == label
+    )
+    if late or label != label:
+        label = 0 if self.silence_is_negative else NAN
+
+    cdef Row kept = row[0]
+    kept.size *= self.policy != INSTANT
+    cdef int64_t position = self.rows.extent.tail
+    self.learner.serve(row, out, memo)
+    cdef Py_ssize_t outputs = self.learner.outputs
+    cdef Py_ssize_t memo_size = self.learner.memo_size * (self.policy == CORRECTED)
+    cdef Pending* pending = self.rows.append(&kept, self.learner.reads_fields, outputs, memo_size)
+    pending.time, pending.label, pending.weight = info.time, label, info.weight
+    memcpy(notes_of(pending), out, outputs * sizeof(double))
+    memcpy(notes_of(pending) + outputs, memo, memo_size * sizeof(double))
+
+    if entry != NULL:
+        self.counts.orphan -= state_of(entry) == EARLY
+        entry.stamp = 4 * self.counts.shown + (ANSWERED if state_of(entry) == EARLY else AWAITED)
+        entry.position = position
+    self.counts.late += late
+    self.counts.shown += 1
+    schedule(self, position, label, arrival)
+    if self.policy == CORRECTED:
+        join_stratum(self, position, info)
+    elif self.policy == INSTANT and label == label:
+        self.learner.learn(row, label, info.weight, out)
+    return 0
+
+
+cdef inline KeyEntry* find_key(DelayQueue self, uint64_t key) except NULL nogil:
+    return self.keys.find(key, self.counts.removed - KEYS_REMEMBERED)
+
+
+cdef inline double claim_key(DelayQueue self, const KeyEntry* entry,
+                             double time) except? -1 nogil:
+    """The label that came for a row before it was shown, or NaN."""
+    if state_of(entry) == EARLY:
+        if entry.position < time:
+            with gil:
+                raise BadRow("a conversion with this row's key is earlier than the row")
+        return entry.label
+    if state_of(entry) != VACANT and is_waiting(self, entry.position):
+        with gil:
+            raise BadRow("an earlier row with this key still waits for its label")
+    return NAN
+
+
+cdef inline bint is_waiting(DelayQueue self, int64_t position) except -1 nogil:
+    return position >= self.rows.extent.head and not self.rows.at(position).flags & SETTLED
+
+
+cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
+    cdef KeyEntry* entry = find_key(self, label.key)
+    cdef Pending* pending
+    if state_of(entry) == VACANT:
+        self.counts.orphan += 1
+        entry.stamp, entry.label = 4 * self.counts.shown + EARLY, label.label
+        entry.position = <int64_t> label.time
+    elif state_of(entry) != AWAITED:
+        self.counts.duplicate += 1
+    else:
+        entry.stamp += ANSWERED - AWAITED
+        pending = self.rows.at(entry.position) if is_waiting(self, entry.position) else NULL
+        if pending == NULL or label.time > pending.time + self.window:
+            self.counts.late += 1
+        elif label.time < pending.time:
+            self.counts.orphan += 1  # It came in a later file, and cannot be this row's.
+            entry.stamp -= ANSWERED - AWAITED
+        else:
+            pending.label = label.label
+            schedule(self, entry.position, label.label, label.time)
+    return 0
+
+
+cdef inline int schedule(DelayQueue self, int64_t position, double label,
+                         double arrival) except -1 nogil:
+    """Note the label's arrival, if anything happens then."""
+    if not (label == 1 if self.policy == CORRECTED else label == label and self.window == INFINITY):
+        return 0
+    if unlikely(self.counts.arrivals == self.heap_capacity):
+        with gil:
+            self.resize("heap", 2 * self.heap_capacity + 16)
+            self.bind()
+    cdef Arrival added = Arrival(arrival, position)
+    cdef Py_ssize_t place = self.counts.arrivals
+    self.counts.arrivals += 1
+    while place and is_before(&added, &self.heap[(place - 1) // 2]):
+        self.heap[place] = self.heap[(place - 1) // 2]
+        place = (place - 1) // 2
+    self.heap[place] = added
+    return 0
+
+
+cdef inline bint is_before(const Arrival* a, const Arrival* b) noexcept nogil:
+    return (a.time < b.time) | ((a.time == b.time) & (a.position < b.position))
+
+
+cdef inline Arrival pop_arrival(DelayQueue self) noexcept nogil:
+    cdef Arrival* heap = self.heap
+    cdef Arrival first = heap[0]
+    self.counts.arrivals -= 1
+    cdef Py_ssize_t child, place = 0, size = self.counts.arrivals
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += is_before(&heap[child + 1], &heap[child])
+        if not is_before(&heap[child], &heap[size]):
+            break
+        heap[place] = heap[child]
+        place = child
+    heap[place] = heap[size]
+    return first
+
+
+cdef int advance(DelayQueue self, double now) except -1 nogil:
+    cdef double due, lookahead = self.window if self.policy == INSTANT else 0
+    cdef Pending* pending
+    while (self.counts.delivered < self.expected_count
+           and self.expected[self.counts.delivered].time <= now + lookahead):
+        self.counts.delivered += 1
+        deliver(self, &self.expected[self.counts.delivered - 1])
+    while True:
+        due = self.strata[self.soonest].time + self.strata[self.soonest].delay
+        if self.counts.arrivals and self.heap[0].time <= min(due, now):
+            arrive(self, pop_arrival(self), now)
+        elif due <= now and due < INFINITY:
+            presume(self, &self.strata[self.soonest])
+        else:
+            break
+    while self.rows.extent.head < self.rows.extent.tail:
+        pending = self.rows.at(self.rows.extent.head)
+        if not pending.flags & SETTLED:
+            if not pending.time + self.window <= now:
+                break
+            warm(self, self.rows.extent.head + words_of(pending), self.policy == WAIT)
+            settle(self, pending)
+        self.rows.extent.head += words_of(pending)
+        self.counts.removed += 1
+    return 0
+
+
+cdef inline int arrive(DelayQueue self, Arrival arrival, double now) except -1 nogil:
+    cdef Pending* pending = self.rows.at(<int64_t> arrival.position)
+    cdef int64_t age_bin
+    if self.counts.arrivals:
+        warm(self, <int64_t> self.heap[0].position, False)
+    if self.policy != CORRECTED:
+        return settle(self, pending)
+    if now < INFINITY:
+        age_bin = <int64_t> (bits_of((arrival.time - pending.time) / self.window) >> 50) - 4 * 1007
+        self.age_counts[min(max(age_bin, 0), AGE_BINS - 1)] += pending.weight
+    return teach(self, pending, True)
+
+
+cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
+    cdef Pending* pending = self.rows.at(<int64_t> stratum.next)
+    cdef const Pending* successor
+    stratum.next, stratum.time = stratum.next + pending.successor, INFINITY
+    if pending.successor:
+        successor = self.rows.at(<int64_t> stratum.next)
+        stratum.time = successor.time
+        warm(self, <int64_t> stratum.next + successor.successor, False)
+    else:
+        stratum.next = -1
+    find_soonest(self)
+    warm(self, <int64_t> self.strata[self.soonest].next, True)
+    return teach(self, pending, False)
+
+
+cdef inline int settle(DelayQueue self, Pending* pending) except -1 nogil:
+    pending.flags |= SETTLED
+    self.counts.settled += 1
+    if pending.label == pending.label:
+        self.scores.add(notes_of(pending), pending.outputs, pending.label, pending.weight)
+        if self.policy == WAIT:
+            teach(self, pending, False)
+    return 0
+
+
+cdef inline int teach(DelayQueue self, const Pending* pending, bint converted) except -1 nogil:
+    cdef double out[MAX_OUTPUTS]
+    cdef const double* memo = notes_of(pending) + pending.outputs
+    cdef Row row
+    self.rows.borrow(pending, &row)
+    if self.policy != CORRECTED:
+        if self.has_classes and not 0 <= pending.label < MAX_OUTPUTS:
+            refuse_damage()
+        return self.learner.learn(&row, pending.label, pending.weight, out)
+    if pending.memo_size != self.learner.memo_size:
+        refuse_damage()
+    if converted:
+        return self.learner.amend(&row, pending.weight, memo)
+    return self.learner.presume(&row, pending.weight, memo)
+
+
+cdef inline int warm(DelayQueue self, int64_t position, bint cells) except -1 nogil:
+    """Prefetch a row that is needed soon: its own memory, or the learner's for it."""
+    cdef const Pending* pending
+    cdef Row row
+    cdef int line
+    if not self.rows.extent.head <= position < self.rows.extent.tail:
+        return 0
+    if cells:
+        pending = self.rows.at(position)
+        row.keys = row.fields = keys_of(pending)
+        row.values, row.size = NULL, pending.size
+        self.learner.prefetch(&row)
+    else:
+        for line in range(5):
+            prefetch(self.rows.words + (position - self.rows.extent.base) + 8 * line)
+    return 0
+
+
+cdef inline int join_stratum(DelayQueue self, int64_t position, const RowInfo* info) except -1 nogil:
+    cdef Stratum* stratum = &self.strata[self.counts.shown % STRATA]
+    cdef bint changed = stratum.next < 0
+    if changed:
+        stratum.next, stratum.time = position, info.time
+    else:
+        self.rows.at(<int64_t> stratum.last).successor = position - <int64_t> stratum.last
+    stratum.last = position
+    self.shown_weight[0] += info.weight
+    if unlikely(self.counts.shown >= self.counts.next_estimate):
+        estimate_delays(self, info.time)
+    elif not changed:
+        return 0
+    find_soonest(self)
+    return 0
+
+
+cdef int estimate_delays(DelayQueue self, double now) except -1 with gil:
+    self.counts.next_estimate = self.counts.shown + min(
+        16 + self.counts.shown // 8, MOST_ROWS_BETWEEN_ESTIMATES
+    )
+    self.arrays["strata"][:, 0] = self.ages.quantiles(now, self.shown_weight[0], STRATA)
+    return 0
+
+
+cdef inline void find_soonest(DelayQueue self) noexcept nogil:
+    cdef Py_ssize_t i, soonest = 0
+    cdef double due, least = INFINITY
+    for i in range(STRATA):
+        due = self.strata[i].time + self.strata[i].delay
+        soonest += (i - soonest) * (due < least)
+        least = min(due, least)
+    self.soonest = soonest

@@ -1,0 +1,3 @@
+from _streamcore.core.state import Stateful
+
+class KeyTable(Stateful): ...

@@ -1,0 +1,18 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.state import Stateful
+
+class Scores(Stateful):
+    def _totals(self) -> dict[str, float]: ...
+    def _add_rows(
+        self,
+        out: NDArray[np.float64],
+        labels: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        start: int,
+        stop: int,
+    ) -> None: ...
+
+class ClassScores(Scores): ...
+class NumberScores(Scores): ...

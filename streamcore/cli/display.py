@@ -1,0 +1,146 @@
+"""What the terminal shows."""
+
+import sys
+import textwrap
+import time
+from collections import defaultdict
+from typing import Any, Self
+
+import click
+
+from streamcore.evaluation.run import Run
+from streamcore.schema.columns import FEATURE_ROLES, Column, Schema
+
+# Quick runs end before the bar would show, and never pay for importing it.
+SECONDS_BEFORE_BAR = 0.4
+MOST_NAMES = 12
+
+_POLICIES = {
+    "corrected": "conversions are learned as they arrive",
+    "wait": "rows are learned once their label is final",
+    "instant": "LEAKS THE FUTURE, so these figures are only an upper bound",
+}
+
+
+def printable(text: str) -> str:
+    """Users' text, with whatever a terminal would act on spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._shows_at = time.monotonic() + SECONDS_BEFORE_BAR if sys.stderr.isatty() else None
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def notice(self, text: str) -> None:
+        click.echo(f"Note: {printable(text)}", file=sys.stderr)
+
+    def update(self, rows: int, share: float | None) -> None:
+        if self._shows_at is None or time.monotonic() < self._shows_at:
+            return
+        self._shows_at = time.monotonic() + 0.1
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._bar = Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._task = self._bar.add_task("", total=None if share is None else 1)
+            self._bar.start()
+        self._bar.update(self._task, description=f"{rows:,} rows", completed=share or 0)
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    shown = [
+        part
+        for line in lines
+        for part in textwrap.wrap(printable(line), 88, subsequent_indent="  ")
+    ]
+    return [f"{title if i == 0 else '':<12}{line}" for i, line in enumerate(shown)]
+
+
+def _role_lines(schema: Schema) -> list[str]:
+    groups = defaultdict(list)
+    for column in schema.columns:
+        unused = column.role not in (*FEATURE_ROLES, "label", "weight", "offset")
+        groups[f"left out ({column.why or column.role})" if unused else column.role].append(
+            column.name
+        )
+    return [
+        f"{role}: {', '.join(names[:MOST_NAMES])}"
+        + (f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else "")
+        for role, names in groups.items()
+    ]
+
+
+def _metric_lines(metrics: dict[str, float | None]) -> list[str]:
+    def shown(name: str, form: str = ".5f") -> str:
+        return "undefined" if metrics[name] is None else format(metrics[name], form)
+
+    if "rmse" in metrics:
+        return [
+            f"RMSE        {shown('rmse', '.6g')}   (predicting the mean: {shown('baseline_rmse', '.6g')})",
+            f"MAE         {shown('mae', '.6g')}",
+        ]
+    lines = [
+        f"Log loss    {shown('log_loss')}   (predicting the base rate: {shown('baseline_log_loss')})"
+    ]
+    if "auc" in metrics:
+        lines.append(f"AUC         {shown('auc')}")
+        lines.append(f"Calibration {shown('calibration')}   (predicted over observed)")
+    lines.append(
+        f"Accuracy    {shown('accuracy')}   (repeating the last label: {shown('baseline_accuracy')})"
+    )
+    return lines
+
+
+def run_summary(run: Run, saved: str | None) -> str:
+    counts = {
+        "in this run": run.new_rows if run.new_rows != run.rows else None,
+        "scored": run.scored if run.scored != run.rows else None,
+        "pending": run.pending or None,
+        "bad ones skipped": run.rejected or None,
+    }
+    rows = f"{run.rows:,}" + "".join(
+        f"; {n:,} {what}" for what, n in counts.items() if n is not None
+    )
+    lines = _section("Columns", _role_lines(run.schema)) if run.schema else []
+    model = [repr(run.model)]
+    if len(classes := getattr(run.model, "classes", ())) == 2 and classes[1] is not True:
+        model.append(f"the positive class is {classes[1]!r}")
+    lines += _section("Model", model + ([f"saved as {saved}"] if saved else []))
+    if policy := run.settings.get("delay_policy"):
+        odd = [f"{n:,} {what}" for what, n in run.labels.items() if n or "on" in run.settings]
+        notes = [
+            f"{policy}: {_POLICIES[policy]}",
+            ", ".join(odd).replace("ahead", "ahead of the clock"),
+        ]
+        if run.pending:
+            notes.append(
+                "pending rows are settled by the next --resume, or now by --as-of or --flush"
+            )
+        lines += _section("Labels", notes)
+    lines += _section("Rows", [f"{rows} ({run.seconds:.2f} s)"])
+    return "\n".join([*lines, "", *_metric_lines(run.metrics)])
+
+
+def _details(column: Column) -> str:
+    details = [column.why]
+    if column.scale:
+        details.append(f"centre {column.center:g}, scale {column.scale:g}")
+    return "; ".join(filter(None, details))
+
+
+def schema_table(schema: Schema) -> str:
+    rows = [("Column", "Role", "Why")]
+    rows += [(printable(c.name), c.role, printable(_details(c))) for c in schema.columns]
+    width = min(max(len(name) for name, _, _ in rows), 40)
+    return "\n".join(f"{name:<{width}}  {role:<8}  {why}".rstrip() for name, role, why in rows)

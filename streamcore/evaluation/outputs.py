@@ -1,0 +1,93 @@
+"""The files that a run writes beside the model: predictions, and rejected rows."""
+
+import csv
+import io
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.batch import BadRow
+from streamcore.models.base import Classifier, Model
+
+
+def check_outputs(outputs: dict[str, Any], inputs: Iterable[Any]) -> None:
+    """Refuse, before any work is done, paths that cannot be written or would destroy a file."""
+    taken = {Path(path).resolve(): "an input" for path in inputs if path != "-"}
+    for option, path in outputs.items():
+        if path is None or path == "-" or Path(path).is_char_device():
+            continue
+        target = Path(path).resolve()
+        if target in taken:
+            raise ValueError(f"{option} would overwrite {path}, which is {taken[target]}")
+        if target.is_dir():
+            raise ValueError(f"{option} needs a file's name, but {path} is a folder")
+        if not os.access(target.parent, os.W_OK):
+            raise ValueError(f"{option}: the folder of {path} does not exist or is read-only")
+        taken[target] = f"also {option}"
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    safe = ([spreadsheet_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(safe)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def served(model: Model, outputs: NDArray[np.float64], by_label: bool) -> NDArray[np.float64]:
+    """One row of numbers per prediction: a value, or a class's number and its probability."""
+    if by_label:
+        return np.column_stack([outputs.argmax(axis=1), outputs.max(axis=1)])
+    if isinstance(model, Classifier):
+        return outputs[:, model._class_order()[-1] if len(model.classes) == 2 else 1, None].copy()
+    return outputs[:, :1].copy()
+
+
+class PredictionWriter:
+    """One line per row. A row without a prediction, such as a rejected one, has an empty cell."""
+
+    def __init__(self, stream: BinaryIO, model: Model) -> None:
+        self._stream, self._model = stream, model
+        self.by_label = isinstance(model, Classifier) and len(model.classes) != 2
+        stream.write(b"prediction,probability\n" if self.by_label else b"prediction\n")
+
+    def write(self, rows: NDArray[np.float64]) -> None:
+        """`rows` come from `served`, with NaN for no prediction."""
+        if self.by_label:
+            labels = self._model._labels or []
+            cells = ((labels[int(k)], p) if p > 0 else ("", "") for k, p in rows.tolist())
+            self._stream.write(csv_lines(cells))
+        elif len(rows):
+            from orjson import OPT_SERIALIZE_NUMPY, dumps
+
+            # The shortest text that reads back exactly, twenty times faster than repr().
+            numbers = dumps(np.ascontiguousarray(rows[:, 0]), option=OPT_SERIALIZE_NUMPY)
+            if b"n" in numbers:
+                numbers = numbers.replace(b"null", b'""')
+            self._stream.write(numbers[1:-1].replace(b",", b"\n") + b"\n")
+
+
+class Rejects:
+    """Reports skipped rows: the first few as notices, and all of them in a file if there is one."""
+
+    NOTICES = 3
+
+    def __init__(self, stream: BinaryIO | None, notify: Callable[[str], None]) -> None:
+        self._stream, self._notify, self.count = stream, notify, 0
+        if stream is not None:
+            stream.write(b"place,column,reason,row\n")
+
+    def add(self, place: str, error: BadRow) -> None:
+        self.count += 1
+        if self.count <= self.NOTICES:
+            self._notify(f"skipped {place}: {error}")
+        if self._stream is not None:
+            self._stream.write(csv_lines([(place, error.column or "", error.cause, error.text)]))

@@ -1,0 +1,94 @@
+"""Score a log with a model, without learning."""
+
+import math
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.batch import BadRow, Batch
+from _streamcore.reading.encoder import Kind
+from streamcore.evaluation.options import Options
+from streamcore.evaluation.outputs import PredictionWriter, Rejects, check_outputs, served
+from streamcore.evaluation.replayer import output_stream
+from streamcore.evaluation.run import notifier
+from streamcore.models.base import Classifier, Model
+from streamcore.schema.plan import ColumnPlan
+from streamcore.sources.files import Inputs
+from streamcore.sources.pipeline import read_batches, row_error, row_place
+from streamcore.storage.modelfile import load
+
+OPTIONS = ("format", "encoding", "separator", "decimal", "header", "on_bad_row", "rejects")
+OPTIONS += ("threads", "on_notice", "on_progress")  # type: ignore[assignment]
+
+
+def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArray[Any] | None:
+    """One prediction per row of `data`, from a model or a model file.
+
+    A prediction is a number, the probability of the positive class, or of more than two classes
+    the likeliest. They are returned as an array, or written to the CSV file `output` ("-" is
+    stdout). The options are those of `streamcore predict`.
+    """
+    settings, files = Options.checked(options, OPTIONS), []
+    if not isinstance(model, Model):
+        files, model = [model], load(model)
+    if not isinstance(model, Model):
+        raise ValueError(f"{files[0]} holds a {type(model).__name__}, which is not a model")
+    saved = {} if model.history is None else model.history.settings
+    notify = notifier(settings, [])
+    facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
+    unread = [saved[name] for name in ("label", "weight", "time") if name in saved]
+    plan = model._plan()._replace(
+        facts=facts, dropped=unread + saved.get("drop", []), notify=notify
+    )
+    by_label = isinstance(model, Classifier) and len(model.classes) != 2
+    parts, spare, rows = [np.zeros((0, 1 + by_label))], list[Batch](), 0
+    with ExitStack() as cleanup:
+        inputs = cleanup.enter_context(closing(Inputs(data, settings.reading(model.schema))))
+        check_outputs({"--output": output, "--rejects": settings.rejects}, inputs.paths + files)
+        rejects = Rejects(settings.rejects and output_stream(settings.rejects, cleanup), notify)
+        write = (
+            parts.append
+            if output is None
+            else PredictionWriter(output_stream(output, cleanup), model).write
+        )
+        for done, source in enumerate(inputs):
+            for batch in cleanup.enter_context(
+                closing(read_batches(source, plan, settings.threads, spare))
+            ):
+                outputs, faults = _predict_batch(model, batch)
+                for row in sorted(faults):
+                    if settings.on_bad_row != "skip":
+                        raise row_error(batch, row, faults[row])
+                    rejects.add(row_place(batch, row), faults[row])
+                predictions = served(model, outputs, by_label)
+                predictions[list(faults)] = math.nan
+                write(predictions)
+                rows += len(batch)
+                if settings.on_progress is not None:
+                    share = source.share_read()
+                    settings.on_progress(rows, share and (done + share) / inputs.count)
+    if rejects.count > Rejects.NOTICES:
+        notify(f"skipped {rejects.count:,} bad rows in all; their predictions are empty")
+    if output is not None:
+        return None
+    numbers = np.concatenate(parts)[:, 0]
+    if not by_label:
+        return numbers
+    labels = np.array([*(model._labels or ()), None], object)
+    return labels[np.nan_to_num(numbers, nan=-1).astype(np.intp)]
+
+
+def _predict_batch(model: Model, batch: Batch) -> tuple[NDArray[np.float64], dict[int, BadRow]]:
+    faults, start = dict(batch.rejections), 0
+    with model._reading():
+        model._meet_fields(batch)
+        out, no_labels = np.zeros((len(batch), model._width())), np.full(len(batch), math.nan)
+        while start < len(batch):
+            try:
+                model._run(batch, no_labels, batch.info["weight"], out, start, len(batch))
+                break
+            except BadRow as error:
+                faults[error.row], start = error, error.row + 1
+    return out, faults

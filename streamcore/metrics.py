@@ -1,0 +1,125 @@
+"""Metrics over a stream of predictions, in constant memory. Undefined values are None."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from _streamcore.core.learner import MAX_CLASSES
+from _streamcore.replay.scores import ClassScores, NumberScores, Scores
+from streamcore.errors import InputError
+from streamcore.models.batches import row_weights
+from streamcore.storage.state import Persistent
+
+__all__ = ["Classification", "Regression"]
+
+
+class Metrics(Persistent, Scores):
+    @property
+    def count(self) -> int:
+        """The number of rows scored."""
+        return int(self.arrays["rows"][0])
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        raise NotImplementedError
+
+    def update(self, y: float, prediction: Any, weight: float = 1.0) -> None:
+        self.update_many([y], [prediction], [weight])
+
+    def update_many(self, y: ArrayLike, predictions: ArrayLike, weights: Any = None) -> None:
+        """Score predictions against their labels. A label of NaN is passed over."""
+        labels = np.ascontiguousarray(y, np.float64)
+        outputs = np.ascontiguousarray(predictions, np.float64)
+        if labels.ndim != 1 or outputs.ndim > 2 or len(labels) != len(outputs):
+            raise InputError(f"got labels of shape {labels.shape}, predictions of {outputs.shape}")
+        if np.isinf(labels).any() or not np.isfinite(outputs).all():
+            raise InputError("labels and predictions must be finite")
+        outputs = self._as_outputs(labels, outputs)
+        self._add_rows(outputs, labels, row_weights(weights, len(labels)), 0, len(labels))
+
+    def _as_outputs(self, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
+        return predictions.reshape(len(labels), 1)
+
+
+class Classification(Metrics, ClassScores):
+    """Log loss, AUC, calibration and accuracy, beside their baselines.
+
+    Labels are class numbers from 0. A prediction is each class's probability or, for two classes,
+    that of class 1. `baseline_log_loss` predicts the class shares of the rows scored before.
+    `baseline_accuracy` repeats the last label, and `temporal_kappa` is the share of its mistakes
+    that the model avoids (Žliobaitė et al. 2015).
+
+    >>> metrics = Classification()
+    >>> metrics.update_many([0, 0, 1, 1], [0.001, 0.01, 0.002, 0.03])
+    >>> metrics.values["auc"]
+    0.75
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        totals = self._totals()
+        weight = totals["weight"]
+        values = {
+            "log_loss": _ratio(totals["log_loss"], weight),
+            "baseline_log_loss": _ratio(totals["baseline_log_loss"], weight),
+        }
+        if totals["classes"] <= 2:
+            values["auc"] = self._auc()
+            values["calibration"] = _ratio(totals["predicted"], self.arrays["class weights"][1])
+        return values | {
+            "accuracy": _ratio(totals["correct"], weight),
+            "baseline_accuracy": _ratio(totals["repeats"], weight),
+            "temporal_kappa": _ratio(
+                totals["correct"] - totals["repeats"], weight - totals["repeats"]
+            ),
+        }
+
+    def _auc(self) -> float | None:
+        first_rows = self.arrays["first rows"]
+        if self.count <= len(first_rows):
+            scores, *weights = first_rows[: self.count].T
+            ranks = np.searchsorted(np.sort(scores), scores)
+            negatives, positives = (np.bincount(ranks, weight) for weight in weights)
+        else:
+            negatives, positives = self.arrays["bins"].T
+        ordered_pairs = np.sum(positives * (np.cumsum(negatives) - negatives / 2))
+        return _ratio(ordered_pairs, positives.sum() * negatives.sum())
+
+    def _as_outputs(self, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
+        if np.any((labels < 0) | (labels >= MAX_CLASSES) | (labels % 1 > 0)):
+            raise InputError(f"labels must be class numbers from 0 to {MAX_CLASSES - 1}")
+        if np.any((predictions < 0) | (predictions > 1)):
+            raise InputError("probabilities must lie between 0 and 1")
+        return np.stack([1 - predictions, predictions], 1) if predictions.ndim == 1 else predictions
+
+
+class Regression(Metrics, NumberScores):
+    """RMSE and MAE. `baseline_rmse` predicts the mean of the labels scored before.
+
+    >>> metrics = Regression()
+    >>> metrics.update_many([1.0, 3.0], [2.0, 2.0])
+    >>> metrics.values["rmse"]
+    1.0
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        totals = self._totals()
+        root_weight = math.sqrt(totals["weight"])
+        return {
+            "rmse": _ratio(math.sqrt(totals["squared_error"]), root_weight),
+            "baseline_rmse": _ratio(math.sqrt(totals["baseline_squared_error"]), root_weight),
+            "mae": _ratio(totals["absolute_error"], totals["weight"]),
+        }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole > 0 else None
