@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
+    from streamcore import convex as convex
     from streamcore import optim as optim
     from streamcore.errors import ModelFileError as ModelFileError
     from streamcore.storage.modelfile import load as load

@@ -1,0 +1,1 @@
+"""Online convex optimization: domains, update rules, and the game loop."""
