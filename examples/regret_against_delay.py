@@ -63,6 +63,7 @@ def main(path="regret_against_delay.png"):
                 worst = np.max(regret / np.sqrt(totals))
                 print(f"{name}, {game}, {style}: slope {slope:.2f}, at most {worst:.2f} √D")
             axes.set(title=f"{name}: {game}", xlabel="total delay D", ylabel="mean regret")
+            axes.set_ylim(2, 30_000)
             axes.label_outer()
             axes.grid(alpha=0.25)
             axes.legend(frameon=False, fontsize=9, loc="upper left")

@@ -34,13 +34,15 @@ def travel_times(rng):
     on_ring_road = (np.minimum(x, y) == 0) | (np.maximum(x, y) == SIDE - 1)
     swing = np.sin(np.pi * np.arange(DAYS) / WEEK + np.pi / 2)
     jams = 0.4 * np.outer(swing, np.sign(y - x))
-    return np.where(on_ring_road, 0.5, 0.8) + jams + rng.uniform(0, 0.02, jams.shape)
+    return np.where(on_ring_road, 0.5, 0.6) + jams + rng.uniform(0, 0.02, jams.shape)
 
 
 def draw_map(axes, name, run, color):
     use = run.points.mean(axis=0)
     axes.add_collection(LineCollection(STREETS, colors="0.88", linewidths=1))
-    axes.add_collection(LineCollection(STREETS, colors=color, linewidths=12 * use))
+    axes.add_collection(
+        LineCollection(STREETS, colors=color, linewidths=12 * use, capstyle="round")
+    )
     axes.plot(*zip(CORNERS[0], CORNERS[-1], strict=True), "o", color="0.15", markersize=10)
     switches = np.diff(run.points, axis=0).any(axis=1).sum()
     summary = f"{switches:,} route changes, {run.player.oracle_calls:,} oracle calls"

@@ -2,7 +2,7 @@
 
 import math
 
-from _streamcore.convex import rules
+from _streamcore.convex.strategy import Strategy
 from streamcore.convex import bounds
 from streamcore.convex.bounds import Course
 from streamcore.convex.domains import ConvexDomain, Floats, Simplex
@@ -19,24 +19,24 @@ class GradientPlayer(Player):
     domain: ConvexDomain
 
     def __init__(
-        self, kind: type[rules.Rule], domain: ConvexDomain, learning_rate: float | Schedule | None
+        self, method: str, domain: ConvexDomain, learning_rate: float | Schedule | None
     ) -> None:
-        if issubclass(kind, rules.EntropicRule):
+        if method in ("exponentiated", "hedge"):
             check_domain(domain, Simplex, "a Simplex in the entropic geometry")
             self._spread, self._width = math.log(domain.dimension), 2.0
         else:
             check_domain(domain, ConvexDomain, "a Ball, Box, Simplex or L1Ball")
             self._spread, self._width = domain.diameter**2 / 2, domain.diameter
-        self._terms = rate_terms("learning_rate", learning_rate)
-        super().__init__(kind(domain._kernel, self._terms, math.sqrt(2 * self._spread)))
+        self._method, self._terms = method, rate_terms("learning_rate", learning_rate)
+        super().__init__(Strategy(method, domain._kernel, self._terms, math.sqrt(2 * self._spread)))
 
     def _bound(self, course: Course) -> Floats | None:
-        rule, terms = self._rule, self._terms
-        if isinstance(rule, rules.CurvedDualAveraging):
+        method, terms = self._method, self._terms
+        if method == "regularized":
             course = bounds.with_curvature(course, self._width)
-        if isinstance(rule, rules.ExponentiatedGradient) and terms and terms["power"]:
+        if method == "exponentiated" and terms and terms["power"]:
             return None
-        inverse_time = isinstance(rule, rules.GreedyProjection) and terms and terms["power"] == 1
+        inverse_time = method == "greedy" and terms and terms["power"] == 1
         # (1/μ)·μ may round to just under 1.
         if inverse_time and course.rates[0] * course.strength >= 1 - 1e-15:
             return bounds.drift(course)
@@ -58,7 +58,7 @@ class OGD(GradientPlayer):
     """
 
     def __init__(self, domain: ConvexDomain, learning_rate: float | Schedule | None = None) -> None:
-        super().__init__(rules.GreedyProjection, domain, learning_rate)
+        super().__init__("greedy", domain, learning_rate)
 
 
 class LazyProjection(GradientPlayer):
@@ -74,7 +74,7 @@ class LazyProjection(GradientPlayer):
     """
 
     def __init__(self, domain: ConvexDomain, learning_rate: float | Schedule | None = None) -> None:
-        super().__init__(rules.DualAveraging, domain, learning_rate)
+        super().__init__("lazy", domain, learning_rate)
 
 
 class MirrorDescent(GradientPlayer):
@@ -101,9 +101,9 @@ class MirrorDescent(GradientPlayer):
         if mirror is None:
             mirror = "entropic" if isinstance(domain, Simplex) else "euclidean"
         check_choice("mirror", mirror, GEOMETRIES)
-        entropic = rules.Hedge if learning_rate is None else rules.ExponentiatedGradient
-        kind = entropic if mirror == "entropic" else rules.GreedyProjection
-        super().__init__(kind, domain, learning_rate)
+        entropic = "hedge" if learning_rate is None else "exponentiated"
+        method = entropic if mirror == "entropic" else "greedy"
+        super().__init__(method, domain, learning_rate)
 
 
 class RegularizedLeader(GradientPlayer):
@@ -127,5 +127,5 @@ class RegularizedLeader(GradientPlayer):
         regularizer: str = "euclidean",
     ) -> None:
         check_choice("regularizer", regularizer, GEOMETRIES)
-        kind = rules.Hedge if regularizer == "entropic" else rules.CurvedDualAveraging
-        super().__init__(kind, domain, learning_rate)
+        method = "hedge" if regularizer == "entropic" else "regularized"
+        super().__init__(method, domain, learning_rate)

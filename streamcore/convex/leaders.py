@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from _streamcore.convex import rules
+from _streamcore.convex.strategy import Strategy
 from streamcore.convex import bounds
 from streamcore.convex.bounds import Course
 from streamcore.convex.domains import ConvexDomain, Domain, Floats
@@ -25,7 +25,7 @@ class FollowTheLeader(Player):
 
     def __init__(self, domain: Domain) -> None:
         check_domain(domain, Domain, _ANY_DOMAIN)
-        super().__init__(rules.Leader(domain._kernel))
+        super().__init__(Strategy("leader", domain._kernel))
 
     def _bound(self, course: Course) -> Floats | None:
         if not course.strength or not isinstance(self.domain, ConvexDomain):
@@ -47,14 +47,15 @@ class PerturbedLeader(Player):
     True
     """
 
-    _kind: type[rules.Rule] = rules.Perturbation
+    _method = "perturbed"
 
     def __init__(
         self, domain: Domain, epsilon: float | Schedule | None = None, seed: int = 0
     ) -> None:
         check_domain(domain, Domain, _ANY_DOMAIN)
         check_number("seed", seed, at_least=0, below=2**64, whole=True)
-        super().__init__(self._kind(domain._kernel, rate_terms("epsilon", epsilon), 1, seed))
+        terms = rate_terms("epsilon", epsilon)
+        super().__init__(Strategy(self._method, domain._kernel, terms, seed=seed))
 
     def _bound(self, course: Course) -> Floats | None:
         diameter = self.domain.l1_diameter
@@ -78,4 +79,4 @@ class LazyLeader(PerturbedLeader):
     11
     """
 
-    _kind = rules.GridPerturbation
+    _method = "grid"

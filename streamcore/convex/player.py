@@ -7,7 +7,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from _streamcore.convex.player import PlayerKernel
-from _streamcore.convex.rules import Rule
+from _streamcore.convex.strategy import Strategy
 from streamcore.convex.bounds import Course
 from streamcore.convex.domains import ConvexDomain, Domain, Floats, check_size
 from streamcore.optim.schedules import Schedule, as_schedule
@@ -23,7 +23,7 @@ class Move(NamedTuple):
 
 
 def rate_terms(name: str, rate: float | Schedule | None) -> dict[str, float] | None:
-    """A checked schedule for a `Rule`, where None asks for the doubling trick."""
+    """A checked schedule for a `Strategy`, where None asks for the doubling trick."""
     if rate is None:
         return None
     if not isinstance(rate, Schedule):
@@ -51,11 +51,11 @@ class Player(Persistent, PlayerKernel):
     """
 
     domain: Domain
-    _rule: Rule
+    _strategy: Strategy
 
-    def __init__(self, rule: Rule, pool_limit: int = 0) -> None:
-        PlayerKernel.__init__(self, rule, pool_limit)
-        self._rule = rule
+    def __init__(self, strategy: Strategy, pool_limit: int = 0) -> None:
+        PlayerKernel.__init__(self, strategy, pool_limit)
+        self._strategy = strategy
 
     def play(self) -> Move:
         """Begin a round, using all the feedback that has come since the last one began."""

@@ -29,11 +29,11 @@ class Pool(Player):
             raise TypeError(f"a pool is made of a single player, such as OGD, not {player!r}")
         self.player = self.params["player"] = player.clone()
         self.domain = player.domain
-        rule = player.clone()._rule
+        strategy = player.clone()._strategy
         if max_learners is None:
-            max_learners = max(1, DEFAULT_BYTES // (8 * rule.width))
+            max_learners = max(1, DEFAULT_BYTES // (8 * strategy.width))
         check_number("max_learners", max_learners, at_least=1, at_most=2**31, whole=True)
-        super().__init__(rule, max_learners)
+        super().__init__(strategy, max_learners)
 
     @property
     def learners(self) -> int:

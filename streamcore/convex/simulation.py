@@ -92,7 +92,8 @@ def _as_lags(delays: ArrayLike | None, rounds: int) -> NDArray[np.int64]:
         raise ValueError(
             f"round {at}: a delay must be a whole number of at least 0, or NEVER, not {lags[at]}"
         )
-    return np.minimum(lags, rounds, dtype=np.float64).astype(np.int64)
+    capped = np.empty(len(lags), np.int64)
+    return np.minimum(lags, np.int64(rounds), out=capped, casting="unsafe")
 
 
 def simulate(

@@ -52,30 +52,29 @@ def test_ogd_stays_within_the_papers_bound(pattern, lag):
 @pytest.mark.parametrize("pattern", DELAYS)
 @pytest.mark.parametrize("kind", [convex.OGD, convex.PerturbedLeader, convex.LazyLeader])
 @pytest.mark.parametrize("tuned", [True, False], ids=["tuned", "doubling"])
-def test_regret_grows_no_faster_than_the_root_of_the_total_delay(kind, pattern, tuned):
-    totals, regrets = [], []
+def test_regret_on_biased_costs_stays_under_the_root_of_the_total_delay(kind, pattern, tuned):
+    """These costs are easy: regret starts far below √D, so its level is held, not its slope."""
     for lag in 0, 4, 16, 64, 256:
         delays = DELAYS[pattern](lag, np.random.default_rng(lag))
-        totals.append(np.minimum(delays + 1, T - ROUNDS).sum())
-        rate, runs = 1 / np.sqrt(totals[-1]) if tuned else None, []
+        total = np.minimum(delays + 1, T - ROUNDS).sum()
+        rate, runs = 1 / np.sqrt(total) if tuned else None, []
         for seed in range(8):
             extra = {} if kind is convex.OGD else {"seed": seed}
             player = kind(convex.Simplex(3), rate, **extra)
             runs.append(simulate(player, biased_costs(np.random.default_rng(seed), 1), delays))
-        regrets.append(np.mean([run.regret for run in runs]))
-        assert regrets[-1] <= min(np.sqrt(totals[-1]), np.mean([run.bound for run in runs]))
-    # Doubling starts far below √D on these easy costs, so only its level says anything.
-    if tuned:
-        assert np.polyfit(np.log(totals), np.log(regrets), 1)[0] < 0.55
+        regret = np.mean([run.regret for run in runs])
+        assert regret <= min(np.sqrt(total), np.mean([run.bound for run in runs]))
 
 
 @pytest.mark.parametrize("kind", [convex.OGD, convex.PerturbedLeader])
-def test_doubling_grows_as_the_root_of_the_total_delay_on_the_hardest_costs(kind):
+@pytest.mark.parametrize("tuned", [True, False], ids=["tuned", "doubling"])
+def test_regret_grows_as_the_root_of_the_total_delay_on_the_hardest_costs(kind, tuned):
     """One coin toss per delay: no player can use its feedback, so regret is of order √D."""
     rng, lags, regrets = np.random.default_rng(0), np.array([1, 4, 16, 64, 256]), []
     for lag in lags:
         games = (np.eye(2)[rng.integers(2, size=T // lag).repeat(lag)] for _ in range(60))
-        runs = [simulate(kind(convex.Simplex(2)), costs, lag - 1) for costs in games]
+        player = kind(convex.Simplex(2), 1 / np.sqrt(T * lag) if tuned else None)
+        runs = [simulate(player, costs, lag - 1) for costs in games]
         regrets.append(np.mean([run.regret for run in runs]))
     assert 0.43 < np.polyfit(np.log(lags), np.log(regrets), 1)[0] < 0.57
 

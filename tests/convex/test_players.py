@@ -44,6 +44,14 @@ def test_each_geometry_equals_its_definition(kind, geometry, method, rate, game)
     np.testing.assert_allclose(played, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("dimension", [*range(1, 9), 33])
+def test_every_unrolled_dimension_equals_the_reference(dimension, game):
+    costs, ball = np.random.default_rng(0).normal(size=(80, dimension)), convex.Ball(dimension)
+    expected = reference.play("greedy", ball, InverseSqrt(), lambda t, x: costs[t], game[1])
+    played = points(convex.OGD(ball, InverseSqrt()), costs, game[1])
+    np.testing.assert_allclose(played, expected, atol=1e-12)
+
+
 def test_leaders_minimise_the_quadratics_that_have_landed(domain, game):
     centers, delays = game
     plain = points(convex.FollowTheLeader(domain), convex.Quadratic(centers, 3), delays)

@@ -3,7 +3,8 @@
 from libc.stdint cimport int64_t
 
 from _streamcore.convex.domains cimport checked_vector, copied_vector
-from _streamcore.convex.rules cimport Feedback, Rule, Seat, point_of
+from _streamcore.convex.rules cimport Feedback, Seat, measure, point_of
+from _streamcore.convex.strategy cimport Strategy
 from _streamcore.core.state cimport Stateful, data_of
 
 import numpy as np
@@ -13,13 +14,13 @@ cdef Py_ssize_t COUNTS = sizeof(Tally) // sizeof(int64_t)
 
 
 cdef class PlayerKernel(Stateful):
-    def __init__(self, Rule rule not None, Py_ssize_t pool_limit=0):
-        if self.rule is not None:
+    def __init__(self, Strategy strategy not None, Py_ssize_t pool_limit=0):
+        if self.strategy is not None:
             raise RuntimeError("this player is already set up")
-        self.rule, self.pool_limit = rule, pool_limit
+        self.strategy, self.pool_limit = strategy, pool_limit
         self.arrays = {
             "tally": np.zeros(COUNTS, np.int64),
-            "seats": np.zeros((1, rule.width)),
+            "seats": np.zeros((1, strategy.width)),
             "serving": np.zeros(1, np.int64),
             "idle": np.zeros(1, np.int64),
         }
@@ -27,7 +28,7 @@ cdef class PlayerKernel(Stateful):
 
     cpdef bind(self):
         cdef Tally* tally = <Tally*> self.view("tally", np.int64, (COUNTS,))
-        cdef double* seats = <double*> self.view("seats", np.float64, (-1, self.rule.width))
+        cdef double* seats = <double*> self.view("seats", np.float64, (-1, self.strategy.width))
         capacity = len(self.arrays["seats"])
         cdef int64_t* serving = <int64_t*> self.view("serving", np.int64, (capacity,))
         cdef int64_t* idle = <int64_t*> self.view("idle", np.int64, (capacity,))
@@ -52,7 +53,7 @@ cdef class PlayerKernel(Stateful):
         self.capacity = capacity
 
     cpdef _claim(self):
-        if self.rule is None:
+        if self.strategy is None:
             raise RuntimeError("this player's __init__ has not run")
         if self.busy:
             raise RuntimeError("this player is in use, by another thread or by its own oracle")
@@ -61,7 +62,7 @@ cdef class PlayerKernel(Stateful):
     cpdef _release(self):
         self.busy = False
 
-    cdef int grow(self) except -1:
+    cdef int grow(self) except -1 with gil:
         if self.capacity == self.pool_limit:
             raise ValueError(
                 f"round {self.tally.rounds}: all {self.pool_limit:,} learners of the pool are "
@@ -74,48 +75,15 @@ cdef class PlayerKernel(Stateful):
         self.bind()
         return 0
 
-    cdef Seat* next_seat(self) except NULL nogil:
-        cdef Py_ssize_t number = 0
-        if self.pool_limit and self.tally.seats_idle:
-            number = self.idle[self.tally.seats_idle - 1]
-        elif self.pool_limit:
-            number = self.tally.seats_used
-            if number == self.capacity:
-                with gil:
-                    self.grow()
-        return <Seat*> (self.seats + number * self.rule.width)
-
-    cdef Seat* begin_round(self) except NULL nogil:
-        cdef Seat* seat = self.next_seat() if self.pool_limit else <Seat*> self.seats
-        self.rule.play(seat)
-        self.tally.rounds += 1
-        self.tally.waiting += 1
-        self.tally.total_delay += self.tally.waiting
-        if self.pool_limit:
-            self.serving[<Py_ssize_t> seat.number] = self.tally.rounds
-            if self.tally.seats_idle:
-                self.tally.seats_idle -= 1
-            else:
-                self.tally.seats_used += 1
-        return seat
-
-    cdef void deliver(self, Py_ssize_t seat, const Feedback* feedback) noexcept nogil:
-        self.rule.receive(<Seat*> (self.seats + seat * self.rule.width), feedback)
-        self.tally.waiting -= 1
-        if self.pool_limit:
-            self.serving[seat] = 0
-            self.idle[self.tally.seats_idle] = seat
-            self.tally.seats_idle += 1
-
     def _play(self):
         cdef Seat* seat = NULL
         cdef Seat header
         self._claim()
         try:
-            seat = self.next_seat()
+            seat = next_seat(self)
             header = seat[0]
-            self.begin_round()
-            point = copied_vector(point_of(seat), self.rule.n)
+            begin_round(self, seat, self.strategy.n)
+            point = copied_vector(point_of(seat), self.strategy.n)
             return self.tally.rounds - 1, point, <Py_ssize_t> seat.number
         except BaseException:
             if seat != NULL:
@@ -128,17 +96,17 @@ cdef class PlayerKernel(Stateful):
         cdef Feedback feedback
         self._claim()
         try:
-            gradient = checked_vector(gradient, self.rule.n, "the gradient")
-            point = checked_vector(point, self.rule.n, "the move's point")
+            gradient = checked_vector(gradient, self.strategy.n, "the gradient")
+            point = checked_vector(point, self.strategy.n, "the move's point")
             if not (0 <= round < self.tally.rounds and 0 <= seat < self.capacity):
                 raise ValueError(f"this player has made no such move in round {round}")
             if self.tally.waiting == 0 or (self.pool_limit and self.serving[seat] != round + 1):
                 raise ValueError(f"round {round} has already had its feedback")
             feedback.gradient = <double*> data_of(gradient)
             feedback.point = <double*> data_of(point)
-            self.rule.measure(&feedback)
+            measure(&self.strategy.rule, &feedback, self.strategy.n)
             feedback.curvature = curvature
-            self.deliver(seat, &feedback)
+            deliver(self, seat, &feedback, self.strategy.n)
         finally:
             self._release()
 
@@ -148,5 +116,5 @@ cdef class PlayerKernel(Stateful):
         cdef Py_ssize_t i
         cdef double calls = 0
         for i in range(max(self.tally.seats_used, 1)):
-            calls += (<Seat*> (self.seats + i * self.rule.width)).oracle_calls
+            calls += seat_at(self, i).oracle_calls
         return {**<dict> self.tally[0], "oracle_calls": int(calls)}
