@@ -17,6 +17,7 @@ class Course(NamedTuple):
     gradient: float  # the largest norm, in the norm that the player uses
     strength: float  # every cost is this strongly convex
     linear: bool
+    reactive: bool  # the costs were chosen after seeing the play
 
     @property
     def rounds(self) -> Floats:

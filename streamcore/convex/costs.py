@@ -31,6 +31,7 @@ class Costs(ABC):
     rounds: int
     strength = 0.0
     linear = False
+    reactive = False
 
     @abstractmethod
     def _kernel(self, domain: Domain) -> kernels.CostKernel: ...
@@ -74,6 +75,7 @@ class Adversary(Costs):
     """
 
     linear = True
+    reactive = True
 
     def __init__(self, respond: Callable[[int, Floats], ArrayLike], rounds: int) -> None:
         if not callable(respond):

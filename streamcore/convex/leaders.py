@@ -59,7 +59,7 @@ class PerturbedLeader(Player):
 
     def _bound(self, course: Course) -> Floats | None:
         diameter = self.domain.l1_diameter
-        if diameter is None or not course.linear:
+        if diameter is None or not course.linear or course.reactive:
             return None
         # A whole step is charged for the current round, where gradient players are charged half.
         course = course._replace(waiting=course.waiting + 0.5)

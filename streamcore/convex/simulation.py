@@ -49,7 +49,7 @@ class Simulation:
         """In each round, the number of rounds without feedback, itself included."""
         rounds = np.arange(len(self.losses))
         landed = np.bincount(np.minimum(rounds + self._lags + 1, len(rounds)))[: len(rounds)]
-        return np.cumsum(1 - landed)
+        return np.asarray(np.cumsum(1 - landed), dtype=np.int64)
 
     @property
     def total_delay(self) -> int:
@@ -147,6 +147,7 @@ def simulate(
         gradient=game.largest_gradient,
         strength=costs.strength,
         linear=costs.linear,
+        reactive=costs.reactive,
     )
     points = np.asarray(game.points) if keep_points else None
     losses = np.asarray(game.losses)

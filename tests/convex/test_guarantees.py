@@ -130,3 +130,11 @@ def test_noise_rescues_the_leader_from_alternating_costs():
     assert simulate(convex.FollowTheLeader(experts), costs).regret == pytest.approx(5000, abs=1)
     runs = [simulate(convex.PerturbedLeader(experts, 0.01, seed), costs) for seed in range(200)]
     assert np.mean([run.regret for run in runs]) == pytest.approx(50, abs=12)
+
+
+def test_random_leaders_claim_no_bound_against_an_adversary_that_sees_the_draw():
+    experts, watcher = convex.Simplex(2), convex.Adversary(lambda t, x: x, 2000)
+    for kind in convex.PerturbedLeader, convex.LazyLeader:
+        run = simulate(kind(experts), watcher)
+        assert run.regret >= 1000
+        assert run.bound is None

@@ -1,7 +1,7 @@
 # Exact projection and linear minimisation over each kind of domain.
 #
 # Domains, rules and costs are tagged structs with inline functions, and not classes, so that the
-# game loop can be compiled whole for each small dimension n. That more than halves its work.
+# game loop can be compiled whole for each small dimension n. That about halves its work.
 
 from libc.math cimport copysign, fabs, sqrt
 
