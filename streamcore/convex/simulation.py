@@ -49,7 +49,7 @@ class Simulation:
         """In each round, the number of rounds without feedback, itself included."""
         rounds = np.arange(len(self.losses))
         landed = np.bincount(np.minimum(rounds + self._lags + 1, len(rounds)))[: len(rounds)]
-        return np.asarray(np.cumsum(1 - landed), dtype=np.int64)
+        return np.cumsum(1 - landed)
 
     @property
     def total_delay(self) -> int:
@@ -93,7 +93,8 @@ def _as_lags(delays: ArrayLike | None, rounds: int) -> NDArray[np.int64]:
             f"round {at}: a delay must be a whole number of at least 0, or NEVER, not {lags[at]}"
         )
     capped = np.empty(len(lags), np.int64)
-    return np.minimum(lags, np.int64(rounds), out=capped, casting="unsafe")
+    np.minimum(lags, np.int64(rounds), out=capped, casting="unsafe")
+    return capped
 
 
 def simulate(
