@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
+    from streamcore import drift as drift
     from streamcore import optim as optim
+    from streamcore import stats as stats
+    from streamcore import streams as streams
     from streamcore.errors import ModelFileError as ModelFileError
     from streamcore.storage.modelfile import load as load
 

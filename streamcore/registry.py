@@ -10,7 +10,7 @@ from typing import Any
 
 from streamcore.errors import nearest
 
-TOPICS = ("optim",)
+TOPICS = ("drift", "optim", "stats", "streams")
 
 
 def public_name(cls: type) -> str:

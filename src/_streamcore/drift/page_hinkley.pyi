@@ -1,0 +1,6 @@
+from _streamcore.drift.detector import Detector
+
+class PageHinkley(Detector):
+    def __init__(self, delta: float, threshold: float, rises: bool, falls: bool) -> None: ...
+    @property
+    def mean(self) -> float: ...
