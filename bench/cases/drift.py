@@ -63,9 +63,9 @@ def alarms(detector: Any, values: np.ndarray) -> np.ndarray:
 
 
 def false_alarms(make: Any, rate: float) -> float:
-    """Per million rows, over ten streams of 300,000."""
-    streams = (np.random.default_rng(seed).random(300_000) < rate for seed in range(10))
-    return sum(len(alarms(make(), stream.astype(float))) for stream in streams) / 3
+    """Per million rows, over 100 streams of 50,000."""
+    streams = (np.random.default_rng(seed).random(50_000) < rate for seed in range(100))
+    return sum(len(alarms(make(), stream.astype(float))) for stream in streams) / 5
 
 
 def median_delay(make: Any, after: float) -> float:

@@ -62,7 +62,7 @@ class DDM(Detector, ddm.DDM):
     Parameters
     ----------
     warning_threshold, drift_threshold
-        How many standard errors above the lowest rate give each signal.
+        How many standard errors above the lowest rate give each signal. The paper has 2 and 3.
     warm_up
         How many mistakes, and how many right predictions, to see before any signal.
 
@@ -70,7 +70,7 @@ class DDM(Detector, ddm.DDM):
     --------
     >>> detector = DDM()
     >>> detector.update_many([0, 0, 0, 1] * 250 + [1] * 100)
-    array([1038])
+    array([1056])
 
     References
     ----------
@@ -78,7 +78,7 @@ class DDM(Detector, ddm.DDM):
     """
 
     def __init__(
-        self, warning_threshold: float = 2.0, drift_threshold: float = 3.0, warm_up: int = 30
+        self, warning_threshold: float = 2.0, drift_threshold: float = 4.0, warm_up: int = 50
     ) -> None:
         check_number("warning_threshold", warning_threshold, above=1)
         check_number("drift_threshold", drift_threshold, at_least=warning_threshold)

@@ -43,14 +43,14 @@ def test_silent_on_a_constant_stream(make, value):
 def test_a_clean_start_survives_one_error_but_not_many(make):
     detector = make()
     assert len(detector.update_many([0] * 5000 + [1] + [0] * 100)) == 0
-    assert len(detector.update_many([1] * 100)) == detector.n_detections == 1
+    assert len(detector.update_many([1] * 200)) == detector.n_detections == 1
     assert detector.direction == 1
 
 
-@pytest.mark.parametrize(("rate", "limit"), [(0.01, 30), (0.2, 10), (0.5, 8)])
-def test_ddm_gives_few_false_alarms_per_million(rate, limit):
+@pytest.mark.parametrize("rate", [0.01, 0.2, 0.5])
+def test_ddm_gives_few_false_alarms_per_million(rate):
     streams = np.random.default_rng(1).random((10, 300_000)) < rate
-    assert sum(len(DDM().update_many(stream)) for stream in streams) / 3 < limit
+    assert sum(len(DDM().update_many(stream)) for stream in streams) / 3 <= 1
 
 
 @each_detector

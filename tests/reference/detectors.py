@@ -43,7 +43,7 @@ class SlowADWIN:
             self.state = "drift"
 
 
-def ddm_states(values, warm_up=30):
+def ddm_states(values, warm_up=50):
     seen, levels = [], []
     for value in values:
         seen.append(value)
@@ -53,7 +53,7 @@ def ddm_states(values, warm_up=30):
             s = math.sqrt(p * (1 - p) / len(seen))
             levels.append((p, s))
             p_min, s_min = min(levels, key=sum)
-            if p + s > p_min + 3 * s_min:
+            if p + s > p_min + 4 * s_min:
                 state, seen, levels = "drift", [], []
             elif p + s > p_min + 2 * s_min:
                 state = "warning"
