@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
+    from streamcore import convex as convex
+    from streamcore import drift as drift
     from streamcore import linear as linear
     from streamcore import metrics as metrics
     from streamcore import optim as optim
+    from streamcore import stats as stats
+    from streamcore import streams as streams
     from streamcore.errors import InputError as InputError
     from streamcore.errors import ModelFileError as ModelFileError
     from streamcore.evaluation.demo import demo as demo

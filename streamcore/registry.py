@@ -10,7 +10,7 @@ from typing import Any
 
 from streamcore.errors import nearest
 
-TOPICS = ("linear", "optim", "metrics", "evaluation")
+TOPICS = ("linear", "optim", "metrics", "drift", "stats", "convex", "streams", "evaluation")
 
 
 def public_name(cls: type) -> str:
