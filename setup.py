@@ -17,6 +17,7 @@ if sys.platform == "win32":
 else:
     # No contraction into fused multiply-adds: results must not depend on the CPU.
     compile_flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+    compile_flags.append("-fno-wrapv")  # Python's own flags turn it on, which slows loops.
     link_flags = []
     if CHECKED:
         link_flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
+    from streamcore import checks as checks
     from streamcore import convex as convex
     from streamcore import drift as drift
     from streamcore import linear as linear

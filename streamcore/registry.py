@@ -10,7 +10,17 @@ from typing import Any
 
 from streamcore.errors import nearest
 
-TOPICS = ("linear", "optim", "metrics", "drift", "stats", "convex", "streams", "evaluation")
+TOPICS = (
+    "linear",
+    "optim",
+    "metrics",
+    "drift",
+    "stats",
+    "convex",
+    "streams",
+    "checks",
+    "evaluation",
+)
 
 
 def public_name(cls: type) -> str:

@@ -28,9 +28,9 @@ class HashedModel(Model):
     def _hasher(self, bits: int, cross: Crosses) -> Hasher:
         check_number("bits", bits, at_least=1, at_most=MAX_BITS, whole=True)
         crosses = parse_crosses(cross)
-        self.params["cross"] = [
+        self.params["cross"] = tuple(
             parts if any(":" in part for part in parts) else ":".join(parts) for parts in crosses
-        ]
+        )
         return Hasher(bits, crosses)
 
     def _optimizer(self, optimizer: Optimizer | str | None) -> Optimizer:

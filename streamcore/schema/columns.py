@@ -24,6 +24,7 @@ class Column(NamedTuple):
     role: str
     why: str = ""
     numeric: bool = False
+    booleans: bool = False
     exact: bool = False
     center: float = 0.0
     scale: float = 0.0

@@ -19,6 +19,7 @@ class ColumnPlan(NamedTuple):
     center: float = 0.0
     scale: float = 0.0
     separator: str = "\0"
+    booleans: bool = False
 
 
 def plan_column(column: Column, field: int) -> ColumnPlan:
@@ -33,10 +34,23 @@ def plan_column(column: Column, field: int) -> ColumnPlan:
     else:
         missing = Missing.AS_NAN if kind in (Kind.VALUE, Kind.ANY) else Missing.AS_TOKEN
     scale = column.scale or float(kind == Kind.NUMBER)
-    skips_zero, separator = column.omits == "zero", column.separator or "\0"
     return ColumnPlan(
-        column.name, kind, field, missing, skips_zero, column.center, scale, separator
+        column.name,
+        kind,
+        field,
+        missing,
+        skips_zero=column.omits == "zero",
+        center=column.center,
+        scale=scale,
+        separator=column.separator or "\0",
+        booleans=column.booleans,
     )
+
+
+def _speed(column: ColumnPlan) -> int:
+    """Plain counts and then plain categories go last, where the encoder takes them in bulk."""
+    plain = column == ColumnPlan(column.name, column.kind, column.field)
+    return {Kind.COUNT: 1, Kind.CATEGORY: 2}.get(column.kind, 0) if plain else 0
 
 
 def _plain_field(name: object) -> int:
@@ -69,7 +83,8 @@ class Plan(NamedTuple):
     def columns(self, kinds: Mapping[Any, Kind] | None = None) -> list[ColumnPlan]:
         """Facts, then features. Without a schema, those are the source's own: `kinds` by name."""
         if (schema := self.schema) is not None:
-            return [*self.facts, *(plan_column(c, schema.field(c.name)) for c in schema.features)]
+            planned = (plan_column(c, schema.field(c.name)) for c in schema.features)
+            return [*self.facts, *sorted(planned, key=_speed)]
         taken = Names([*(fact.name for fact in self.facts), *self.dropped])
         features = [
             ColumnPlan(str(name), kind, _plain_field(name), Missing.AS_NAN)

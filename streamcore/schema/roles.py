@@ -39,6 +39,7 @@ _DATE = (
     r"|\d\d?:\d\d:\d\d.*"
 )
 _WITH_UNIT = r"[$€£¥] ?-?[\d,.]+|-?[\d,]*[.,]\d+ ?[^\W\d]{1,4}|-?[\d,.]+ ?[%$€£¥]"
+_BOOLEANS = {"true", "True", "TRUE", "false", "False", "FALSE"}
 _SPARSE_BELOW = 0.1  # of the rows; a column that is filled less often has no feature for "missing"
 
 
@@ -69,6 +70,8 @@ def complete(column: Column, profile: Profile, decide_omits: bool = True) -> Col
         column = _scaled(column, profile)
     if column.role == "set" and not column.separator:
         column = column._replace(separator=_tag_separator(profile, ",|; ") or "")
+    if column.role == "category" and not _BOOLEANS.isdisjoint(profile.counts):
+        column = column._replace(booleans=True)
     if decide_omits and profile.filled < _SPARSE_BELOW * len(profile.cells):
         column = column._replace(omits="missing")
     return column

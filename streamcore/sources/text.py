@@ -12,7 +12,7 @@ from streamcore.schema.sample import Sample
 from streamcore.sources.base import LABEL, Parser, Source
 from streamcore.sources.stream import MAX_LINE_BYTES, ByteStream
 
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 20
 
 
 class RowTooLong(Exception):

@@ -1,5 +1,8 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+cdef enum:
+    ENTRIES_AHEAD = 96
+
 
 # One row, borrowed from a batch. Entry i is a number if keys[i] == fields[i] (a position, or the
 # key of a column's name); otherwise it is a token of the column or namespace fields[i], such as a
@@ -11,6 +14,8 @@ cdef struct Row:
     const double* values
     Py_ssize_t size
     double offset  # added to the margin by learners that have one
+    # `size` keys of rows that come soon, or simply `keys`: worth prefetching while on this row.
+    const uint32_t* upcoming
 
 
 # What a log says about a row besides its features. NaN stands for "not given".
@@ -34,6 +39,9 @@ cdef class Batch:
 
     cdef int64_t* starts  # NULL for a dense batch, whose rows all have `width` entries
     cdef Py_ssize_t width
+    # Whether all rows have the first one's fields and values. Then only those need be written,
+    # and they stay in the cache.
+    cdef bint uniform
     cdef uint32_t* keys
     cdef uint32_t* fields
     cdef double* values
@@ -54,11 +62,14 @@ cdef inline int reserve(Batch batch, Py_ssize_t entries) except -1 nogil:
 
 
 cdef inline void borrow_row(Batch batch, Py_ssize_t i, Row* row) noexcept nogil:
-    cdef Py_ssize_t start = 0
+    cdef Py_ssize_t start = 0, shared = 0, ahead = 0
     if batch.starts == NULL:
         row.values, row.size = batch.values + i * batch.width, batch.width
     else:
         start = batch.starts[i]
-        row.values, row.size = batch.values + start, batch.starts[i + 1] - start
-    row.keys, row.fields = batch.keys + start, batch.fields + start
+        row.size = batch.starts[i + 1] - start
+        shared = 0 if batch.uniform else start
+        row.values = batch.values + shared
+        ahead = min(start + ENTRIES_AHEAD, batch.starts[batch.size] - row.size)
+    row.keys, row.fields, row.upcoming = batch.keys + start, batch.fields + shared, batch.keys + ahead
     row.offset = 0 if batch.infos == NULL else batch.infos[i].offset

@@ -84,7 +84,7 @@ cdef class Batch:
 
     cpdef clear(self):
         """Forget the rows, and keep the memory."""
-        self.size = self.lines = 0
+        self.size = self.lines = self.uniform = 0
         if self.rejections or self.field_names:
             self.rejections, self.field_names = {}, {}
 
@@ -97,9 +97,13 @@ cdef class Batch:
         return self.buffers["info"][:self.size]
 
     def entries(self):
-        """Views of the CSR arrays: starts, keys, fields and values."""
+        """The CSR arrays: starts, keys, fields and values."""
         starts = self.buffers["starts"][:self.size + 1]
-        return (starts, *[self.buffers[name][:starts[self.size]] for name in ENTRY_TYPES])
+        keys, fields, values = [self.buffers[name][:starts[self.size]] for name in ENTRY_TYPES]
+        if self.uniform and len(keys):
+            width = np.diff(starts).max()
+            fields, values = [np.tile(a[:width], len(keys) // width) for a in (fields, values)]
+        return starts, keys, fields, values
 
     def take(self, const int64_t[::1] rows, Batch into):
         """Replace the rows of `into` by copies of these rows."""

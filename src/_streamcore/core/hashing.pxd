@@ -6,6 +6,8 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from _streamcore.core.intrinsics cimport LAST_BYTES
+
 
 cdef inline uint64_t load_word(const char* text) noexcept nogil:
     cdef uint64_t word
@@ -17,14 +19,9 @@ cdef inline uint64_t bits_of(double number) noexcept nogil:
     return load_word(<const char*> &number)
 
 
-cdef inline uint64_t drop_low_bytes(uint64_t word, Py_ssize_t count) noexcept nogil:
-    # Two shifts, because one of 64 bits is undefined.
-    return word >> (4 * count) >> (4 * count)
-
-
 cdef inline uint64_t short_word(const char* text, Py_ssize_t size) noexcept nogil:
     """Up to 8 bytes of text, padded with zeros."""
-    return drop_low_bytes(load_word(text + size - 8), 8 - size)
+    return (load_word(text + size - 8) & LAST_BYTES[size]) >> (-8 * size & 63)
 
 
 cdef inline uint64_t mix(uint64_t h) noexcept nogil:
@@ -32,18 +29,27 @@ cdef inline uint64_t mix(uint64_t h) noexcept nogil:
     return h ^ (h >> 47)
 
 
+cdef inline uint64_t absorb(uint64_t h, uint64_t word) noexcept nogil:
+    return (h ^ mix(word)) * 0x880355F21E6D1965ULL
+
+
+cdef inline uint64_t hash_start(uint64_t seed, Py_ssize_t size) noexcept nogil:
+    return seed ^ (<uint64_t> size * 0x880355F21E6D1965ULL)
+
+
 cdef inline uint64_t hash64(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
-    cdef uint64_t m = 0x880355F21E6D1965ULL
-    cdef uint64_t h = seed ^ (<uint64_t> size * m)
+    """Unlike the original, empty text also absorbs a word, so that blanks need no branch."""
+    cdef uint64_t h = hash_start(seed, size)
     while size > 8:
-        h = (h ^ mix(load_word(text))) * m
+        h = absorb(h, load_word(text))
         text += 8
         size -= 8
-    # Empty text skips the last round: a multiplier of 1 does that without a branch.
-    m = 1 + ((m - 1) & -<uint64_t> (size != 0))
-    return mix((h ^ mix(short_word(text, size))) * m)
+    return mix(absorb(h, short_word(text, size)))
+
+
+cdef inline uint32_t fold(uint64_t h) noexcept nogil:
+    return <uint32_t> (h - (h >> 32))
 
 
 cdef inline uint32_t key_of(const char* text, Py_ssize_t size, uint32_t seed) noexcept nogil:
-    cdef uint64_t h = hash64(text, size, seed)
-    return <uint32_t> (h - (h >> 32))
+    return fold(hash64(text, size, seed))

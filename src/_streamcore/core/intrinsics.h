@@ -10,6 +10,7 @@
 
 #if defined(__GNUC__)
 #define sc_prefetch(address) __builtin_prefetch(address)
+#define sc_prefetch_to_write(address) __builtin_prefetch(address, 1)
 #define sc_likely(condition) __builtin_expect(!!(condition), 1)
 #define sc_unlikely(condition) __builtin_expect(!!(condition), 0)
 #define sc_trailing_zeros(word) __builtin_ctzll(word)
@@ -18,6 +19,7 @@
 #else
 #include <intrin.h>
 #define sc_prefetch(address) ((void)0)
+#define sc_prefetch_to_write(address) ((void)0)
 #define sc_likely(condition) (condition)
 #define sc_unlikely(condition) (condition)
 static __inline int sc_trailing_zeros(uint64_t word) {
@@ -30,12 +32,17 @@ static __inline int sc_trailing_zeros(uint64_t word) {
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__)
-#define SC_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt"), flatten))
+#define SC_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt,prfchw"), flatten))
 #define sc_cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 #else
 #define SC_AVX2 SC_FLATTEN
 #define sc_cpu_has_avx2() 0
 #endif
+
+/* Masks of a word's last n bytes. A load is cheaper than a variable shift, and is defined at 0. */
+static const uint64_t sc_last_bytes[9] = {
+    0, ~0ULL << 56, ~0ULL << 48, ~0ULL << 40, ~0ULL << 32, ~0ULL << 24, ~0ULL << 16, ~0ULL << 8, ~0ULL,
+};
 
 /* Bit i of the result tells whether text[i], as an unsigned byte, is one of three given bytes or
  * is below `floor`. Reads 64 bytes. */

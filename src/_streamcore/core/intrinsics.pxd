@@ -11,7 +11,10 @@ cdef extern from "_streamcore/core/intrinsics.h" nogil:
     # Keeps a rare path out of the flattened loop that calls it.
     ctypedef void outlined_void "SC_NOINLINE void"
 
+    const uint64_t LAST_BYTES "sc_last_bytes"[9]
+
     void prefetch "sc_prefetch"(const void* address)
+    void prefetch_to_write "sc_prefetch_to_write"(const void* address)
     bint likely "sc_likely"(bint condition)
     bint unlikely "sc_unlikely"(bint condition)
     int trailing_zeros "sc_trailing_zeros"(uint64_t word)

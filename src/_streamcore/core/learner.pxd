@@ -6,7 +6,6 @@ from _streamcore.core.state cimport Stateful
 cdef enum:
     MAX_OUTPUTS = 1024  # the most classes, and so the room that every `out` has
     MAX_MEMO = 4
-    PREFETCH_ROWS = 2   # how far ahead loops call `prefetch`
 
 
 cdef class Learner(Stateful):
@@ -38,7 +37,7 @@ cdef class Learner(Stateful):
     cdef int presume(self, const Row* row, double weight, const double* memo) except -1 nogil
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil
 
-    # A hint that this row comes soon. Only its keys and size are set.
+    # A hint that this row comes soon, where no `Row.upcoming` says so. Only keys and size are set.
     cdef void prefetch(self, const Row* row) noexcept nogil
 
     # Learn rows [start, stop) of a batch in order, or only predict those whose label is NaN or

@@ -1,6 +1,7 @@
 """The contract between models and everything that drives them. learner.pxd documents it."""
 
 from _streamcore.core.batch cimport borrow_row
+from _streamcore.core.intrinsics cimport prefetch
 
 MAX_CLASSES = MAX_OUTPUTS
 
@@ -31,13 +32,14 @@ cdef class Learner(Stateful):
     cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
                  double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
         cdef Row row
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, line
         cdef double y, weight
         for i in range(start, stop):
-            if i + PREFETCH_ROWS < batch.size:
-                borrow_row(batch, i + PREFETCH_ROWS, &row)
-                self.prefetch(&row)
             borrow_row(batch, i, &row)
+            # Another core may have written the batch, too far away for the CPU's own prefetcher.
+            prefetch(&targets.labels[(i + 8) * targets.label_stride])
+            for line in range(min(row.size // 16 + 1, 4)):
+                prefetch(row.upcoming + 192 + 16 * line)
             y = targets.labels[i * targets.label_stride]
             weight = targets.weights[i * targets.weight_stride]
             if y == y and weight > 0:

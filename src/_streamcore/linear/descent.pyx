@@ -4,7 +4,7 @@ from libc.math cimport isfinite
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.loss cimport LogLoss, Loss
-from _streamcore.linear.features cimport Features, Hasher
+from _streamcore.linear.features cimport Features, Hasher, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
 from _streamcore.linear.weights cimport Weights
 
@@ -23,8 +23,8 @@ cdef class LinearLearner(HashedLearner):
         self.bind()
 
     cpdef bind(self):
-        self.table = <const char*> self.weights.cells
-        self.bytes_per_slot = self.weights.cell_size * sizeof(double)
+        self.hasher.table = <const char*> self.weights.cells
+        self.hasher.bytes_per_slot = self.weights.cell_size * sizeof(double)
 
     def to_array(self):
         return self.weights.to_array()
@@ -37,6 +37,8 @@ cdef class LinearLearner(HashedLearner):
         cdef double margin
         self.hasher.expand(row, &self.features)
         forward(self, &self.features, row.offset, &margin, out)
+        # Here the prefetches overlap the wait for the loss.
+        warm(self.hasher, row.upcoming, row.size)
         return self.weights.descend(&self.features, weight * self.loss.slope(margin, y, out))
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport prefetch
 
 cdef enum:
     MAX_FEATURES = 1 << 22  # in one row, after crossing
@@ -30,6 +31,9 @@ cdef struct Cross:
 cdef class Hasher:
     cdef readonly uint32_t mask
     cdef readonly Py_ssize_t cross_count
+    # The table that the slots index, for prefetching. Its owner sets both in `bind`.
+    cdef const char* table
+    cdef Py_ssize_t bytes_per_slot
     cdef Cross* crosses
     cdef list patterns
     # Which patterns a field matches, one bit each: an open-addressing table, and those of "*".
@@ -63,3 +67,12 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexce
         for lane in range(LANES):
             sums[lane] += a[block * LANES + lane] * b[block * LANES + lane]
     return (sums[0] + sums[2]) + (sums[1] + sums[3])
+
+
+cdef inline void warm(Hasher hasher, const uint32_t* keys, Py_ssize_t count) noexcept nogil:
+    """Prefetch these keys' cells."""
+    cdef const char* table = hasher.table
+    cdef Py_ssize_t i, stride = hasher.bytes_per_slot
+    cdef uint32_t mask = hasher.mask
+    for i in range(count):
+        prefetch(table + (keys[i] & mask) * stride)

@@ -4,7 +4,9 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memset
 
-from _streamcore.core.intrinsics cimport likely, unlikely
+from _streamcore.core.intrinsics cimport (
+    avx2_void, baseline_void, likely, outlined_void, unlikely, use_avx2,
+)
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport data_of
 
@@ -13,6 +15,8 @@ import re
 import numpy as np
 
 from _streamcore.core.batch import BadRow
+
+cdef bint AVX2 = use_avx2()
 
 cdef enum:
     MAX_PATTERNS = 64
@@ -102,17 +106,12 @@ cdef class Hasher:
         features.size = 0
         if self.cross_count:
             self.add_crosses(row, features)
-        cdef Py_ssize_t i, crossed = features.size
-        make_room(features, crossed + row.size)
-        if unlikely(features.base >> 31):
-            forget_seen(features)
-        # The crossed entries are merged in place.
-        cdef Py_ssize_t size = merge(features, 0, features.slots, features.values, crossed, self.mask)
-        size = merge(features, size, row.keys, row.values, row.size, self.mask)
-        features.base += size
-        features.size = size
-        for i in range(LANES):
-            features.values[size + i] = 0
+            warm(self, features.slots, features.size)  # No earlier row could foretell these.
+        make_room(features, features.size + row.size)
+        if AVX2:
+            finish_with_avx2(row, self.mask, features)
+        else:
+            finish_without_avx2(row, self.mask, features)
         return 0
 
     cdef int add_crosses(self, const Row* row, Features* features) except -1 nogil:
@@ -167,7 +166,7 @@ cdef int choose(Choice* choice, int depth, uint32_t key, double value,
             continue
         if last:
             crossed = (key + factors[i].key) * 0x9E3779B1U
-            features.slots[size] = crossed ^ (crossed >> 15)
+            features.slots[size] = (crossed ^ (crossed >> 15)) & choice.mask
             features.values[size] = value * factors[i].value
             size += 1
         else:
@@ -194,28 +193,64 @@ cdef bint chosen_otherwise(const Choice* choice, int depth, Py_ssize_t entry) no
     return False
 
 
-cdef inline Py_ssize_t merge(Features* features, Py_ssize_t size, const uint32_t* keys,
-                             const double* values, Py_ssize_t count, uint32_t mask) noexcept nogil:
-    """Append entries to the first `size` features, and return how many there are then."""
-    cdef uint32_t* seen = features.seen
+cdef inline void finish(const Row* row, uint32_t mask, Features* features) noexcept nogil:
+    """Append the row's own entries, add up those that share a slot, and drop the empty ones."""
+    cdef const uint32_t* keys = row.keys
+    cdef const double* row_values = row.values
     cdef uint32_t* slots = features.slots
-    cdef double* sums = features.values
-    cdef uint32_t slot, place, base = features.base, seen_mask = features.seen_mask
-    cdef Py_ssize_t i
-    for i in range(count):
-        if unlikely(not fabs(values[i]) > 0):
-            continue
-        slot = keys[i] & mask
-        place = slot & seen_mask
-        while unlikely(seen[place] >= base) and slots[seen[place] - base] != slot:
-            # An odd step that depends on the slot keeps positions 2^k apart from piling up.
-            place = (place + ((slot * 0x9E3779B1U) >> 5 | 1)) & seen_mask
-        if likely(seen[place] < base):
-            seen[place], slots[size], sums[size] = base + size, slot, values[i]
-            size += 1
+    cdef double* values = features.values
+    cdef Py_ssize_t i, kept = 0, crossed = features.size, size = crossed + row.size
+    for i in range(row.size):
+        slots[crossed + i] = keys[i] & mask
+    for i in range(row.size):
+        values[crossed + i] = row_values[i]
+
+    if unlikely(features.base >> 31):
+        forget_seen(features)
+    cdef uint32_t* seen = features.seen
+    cdef uint32_t base = features.base, seen_mask = features.seen_mask
+    for i in range(size):
+        if likely(seen[slots[i] & seen_mask] < base):
+            seen[slots[i] & seen_mask] = base + i
         else:
-            sums[seen[place] - base] += values[i]
-    return size
+            settle_collision(features, i)
+    features.base += size
+
+    for i in range(size):
+        kept += fabs(values[i]) > 0
+    if unlikely(kept < size):
+        kept = 0
+        for i in range(size):
+            slots[kept], values[kept] = slots[i], values[i]
+            kept += fabs(values[kept]) > 0
+    features.size = kept
+    for i in range(LANES):
+        values[kept + i] = 0
+
+
+cdef avx2_void finish_with_avx2(const Row* row, uint32_t mask, Features* features) noexcept nogil:
+    finish(row, mask, features)
+
+
+cdef baseline_void finish_without_avx2(const Row* row, uint32_t mask,
+                                       Features* features) noexcept nogil:
+    finish(row, mask, features)
+
+
+cdef outlined_void settle_collision(Features* features, Py_ssize_t i) noexcept nogil:
+    """Give entry i another place in `seen`, or move its value to an earlier one with its slot."""
+    cdef uint32_t* seen = features.seen
+    cdef uint32_t slot = features.slots[i], base = features.base, place = slot & features.seen_mask
+    cdef double* first
+    while seen[place] >= base and features.slots[seen[place] - base] != slot:
+        # An odd step that depends on the slot keeps positions 2^k apart from piling up.
+        place = (place + ((slot * 0x9E3779B1U) >> 5 | 1)) & features.seen_mask
+    if seen[place] < base:
+        seen[place] = base + i
+    elif features.values[i] == features.values[i]:
+        first = &features.values[seen[place] - base]
+        first[0] = features.values[i] + (first[0] if first[0] == first[0] else 0)
+        features.values[i] = 0
 
 
 cdef inline int make_room(Features* features, Py_ssize_t size) except -1 nogil:

@@ -7,9 +7,6 @@ cdef class HashedLearner(Learner):
     cdef Hasher hasher
     # Reused from one learned row to the next. `predict` may run in many threads, and has its own.
     cdef Features features
-    # For prefetching. Set both in `bind`.
-    cdef const char* table
-    cdef Py_ssize_t bytes_per_slot
 
     # `predict`, once the row has been expanded.
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil

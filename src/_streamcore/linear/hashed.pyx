@@ -3,8 +3,7 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from _streamcore.core.intrinsics cimport prefetch
-from _streamcore.linear.features cimport release
+from _streamcore.linear.features cimport release, warm
 
 from _streamcore.core.batch import BadRow
 
@@ -26,22 +25,22 @@ cdef class HashedLearner(Learner):
         try:
             self.hasher.expand(row, &features)
             self.predict_features(&features, row.offset, out)
+            warm(self.hasher, row.upcoming, row.size)
         finally:
             release(&features)
         return 0
 
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
         self.hasher.expand(row, &self.features)
-        return self.predict_features(&self.features, row.offset, out)
+        self.predict_features(&self.features, row.offset, out)
+        warm(self.hasher, row.upcoming, row.size)
+        return 0
 
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
         raise NotImplementedError
 
     cdef void prefetch(self, const Row* row) noexcept nogil:
-        cdef Py_ssize_t i, stride = self.bytes_per_slot
-        cdef uint32_t mask = self.hasher.mask
-        for i in range(row.size):
-            prefetch(self.table + (row.keys[i] & mask) * stride)
+        warm(self.hasher, row.keys, row.size)
 
 
 cdef int refuse_overflow() except -1 with gil:

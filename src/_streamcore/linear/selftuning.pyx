@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t
 from _streamcore.core.batch cimport Row
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
 from _streamcore.core.loss cimport sigmoid
-from _streamcore.linear.features cimport Features, Hasher
+from _streamcore.linear.features cimport Features, Hasher, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
 
 import numpy as np
@@ -101,7 +101,7 @@ cdef class SelfTuningLearner(HashedLearner):
         self.summary = <Summary*> self.view(
             "summary", np.float64, (sizeof(Summary) // sizeof(double),)
         )
-        self.table, self.bytes_per_slot = <const char*> self.cells, sizeof(Cell)
+        self.hasher.table, self.hasher.bytes_per_slot = <const char*> self.cells, sizeof(Cell)
 
     def to_array(self):
         """Every slot's blended weight, then the intercept."""
@@ -117,6 +117,7 @@ cdef class SelfTuningLearner(HashedLearner):
         cdef Pass p
         self.hasher.expand(row, &self.features)
         forward(self, &self.features, row.offset, &p, out)
+        warm(self.hasher, row.upcoming, row.size)
         if not weight * (1 + fabs(y)) < 1e300:
             refuse_overflow()
         if self.logistic:
@@ -131,6 +132,7 @@ cdef class SelfTuningLearner(HashedLearner):
         cdef int k
         self.hasher.expand(row, &self.features)
         forward(self, &self.features, row.offset, &p, out)
+        warm(self.hasher, row.upcoming, row.size)
         for k in range(FILTERS):
             memo[k] = p.margins[k]
         memo[FILTERS] = p.base

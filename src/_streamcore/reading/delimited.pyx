@@ -1,16 +1,23 @@
 """CSV and its relatives, with RFC 4180 quoting."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memchr
 
-from _streamcore.core.intrinsics cimport likely, unlikely
+from _streamcore.core.batch cimport RowInfo
+from _streamcore.core.intrinsics cimport (
+    avx2_void, likely, match_bytes, prefetch_to_write, trailing_zeros, unlikely, use_avx2,
+)
 from _streamcore.core.state cimport data_of
-from _streamcore.reading.encoder cimport Encoder, close_row, open_row, put_text
+from _streamcore.reading.encoder cimport (
+    Column, Encoder, close_row, open_row, plain_count_key, plain_token_key, put_text,
+)
 from _streamcore.reading.text cimport MARGIN, Marks, TextReader, marks_from, next_mark, skip_spaces
 
 import numpy as np
 
 from _streamcore.core.batch import BadRow
+
+cdef bint AVX2 = use_avx2()
 
 cdef enum Flaw:
     NO_FLAW
@@ -23,6 +30,18 @@ cdef struct Cell:
     Py_ssize_t size
 
 
+# The columns of a row that have a shortcut: counts up to `first_token`, and then tokens.
+cdef struct Run:
+    const Column* columns
+    const Cell* cells
+    const int32_t* places
+    uint32_t* keys
+    const RowInfo* info
+    Py_ssize_t next
+    Py_ssize_t first_token
+    Py_ssize_t end
+
+
 cdef class DelimitedReader(TextReader):
     """Rows have `width` cells. Column i of the encoder reads cell `places[i]`, or nothing if -1.
 
@@ -33,7 +52,7 @@ cdef class DelimitedReader(TextReader):
     cdef bint keeps_empty_rows
     cdef Py_ssize_t width
     cdef const int32_t* places
-    cdef Cell* cells  # one more than the width, for the surplus of a ragged row; then a blank one
+    cdef Cell* cells  # with a blank one before, and room for one block's surplus after
     cdef Flaw flaw
     cdef bytearray unescaped
     cdef char* unescaped_start
@@ -47,11 +66,11 @@ cdef class DelimitedReader(TextReader):
             raise ValueError("each column needs a place within the row")
         self.separator, self.width, self.keeps_empty_rows = ord(separator), width, keeps_empty_rows
         self.buffers = (
-            np.array([*[width + 1 if place < 0 else place for place in places], 0], np.int32),
-            np.zeros((width + 2) * sizeof(Cell), np.uint8),
+            np.array([*places, 0], np.int32),
+            np.zeros((width + 68) * sizeof(Cell), np.uint8),
         )
         self.places = <int32_t*> data_of(self.buffers[0])
-        self.cells = <Cell*> data_of(self.buffers[1])
+        self.cells = <Cell*> data_of(self.buffers[1]) + 1
         self.unescaped = bytearray()
 
     cdef int start(self, bytearray chunk, Py_ssize_t size) except -1:
@@ -59,19 +78,18 @@ cdef class DelimitedReader(TextReader):
         if len(self.unescaped) < size + MARGIN:
             self.unescaped = bytearray(len(chunk))
         self.unescaped_start = <char*> self.unescaped + MARGIN
-        self.cells[self.width + 1] = Cell(self.cursor, 0)
+        (self.cells - 1)[0] = Cell(self.cursor, 0)
         return 0
 
     def whole_rows(self, bytearray chunk, Py_ssize_t size):
         size = TextReader.whole_rows(self, chunk, size)
         self.start(chunk, size)
         cdef const char* first = self.cursor
-        cdef Marks marks = marks_from(first)
         with nogil:
             # Without quotes, every line end is the end of a row.
             if memchr(first, b'"', size) != NULL:
                 while self.cursor < self.end:
-                    split_row(self, &marks)
+                    split_row(self)
                 if self.flaw == OPEN_QUOTE:
                     size = self.row_start - first
         return size
@@ -80,83 +98,146 @@ cdef class DelimitedReader(TextReader):
         """The first rows as (line, offset of the end, cells), for looking at the head of a file."""
         self.start(chunk, size)
         cdef const char* first = self.cursor
-        cdef Marks marks = marks_from(first)
         cdef Py_ssize_t i, count
         rows = []
         while self.cursor < self.end and len(rows) < most_rows:
             line = self.line
-            count = min(split_row(self, &marks), self.width + 1)
+            count = min(split_row(self), self.width + 1)
             if not is_blank(self, count):
                 cells = [trimmed(&self.cells[i]) for i in range(count)]
                 rows.append((line, self.cursor - first, cells))
         return rows
 
     cdef int read_rows(self) except -1 nogil:
-        cdef Marks marks = marks_from(self.cursor)
-        cdef const Cell* cell
-        cdef Py_ssize_t i, at, count
+        cdef Py_ssize_t at, count
         cdef int64_t line
         while self.cursor < self.end:
             line = self.line
-            count = split_row(self, &marks)
+            if AVX2:
+                split_with_avx2(self, &count)
+            else:
+                count = split_row(self)
             if is_blank(self, count) and not (self.keeps_empty_rows and count == self.width > 1):
                 continue
             at = open_row(self.encoder, line)
             if unlikely(count != self.width or self.flaw):
                 refuse_shape(self, count, self.line - line)
-            for i in range(self.encoder.column_count):
-                cell = &self.cells[self.places[i]]
-                at = put_text(self.encoder, &self.encoder.columns[i], cell.text, cell.size, at)
-            close_row(self.encoder, at)
+            close_row(self.encoder, put_cells(self.encoder, self.cells, self.places, at))
         return 0
+
+
+cdef inline Py_ssize_t put_cells(Encoder encoder, const Cell* cells, const int32_t* places,
+                                 Py_ssize_t at) except -1 nogil:
+    cdef Py_ssize_t i, first = encoder.first_count, end = encoder.column_count
+    cdef Cell cell
+    for i in range(first):
+        cell = cells[places[i]]
+        at = put_text(encoder, &encoder.columns[i], cell.text, cell.size, at)
+    # The rest have one entry each, so only their keys need a loop that does any work.
+    at -= first
+    cdef Run run = Run(encoder.columns, cells, places, encoder.batch.keys + at, encoder.info,
+                       first, encoder.first_token, end)
+    while True:
+        if AVX2:
+            plain_keys_with_avx2(&run)
+        else:
+            plain_keys(&run)
+        if likely(run.next == end):
+            break
+        cell = cells[places[run.next]]
+        encoder.put_any_text(&encoder.columns[run.next], cell.text, cell.size, at + run.next)
+        run.next += 1
+    if not encoder.uniform or at + first == 0:
+        for i in range(first, end):
+            encoder.batch.fields[at + i], encoder.batch.values[at + i] = encoder.fields[i], 1
+    return at + end
 
 
 cdef str trimmed(const Cell* cell):
     return cell.text[:cell.size].decode(errors="replace").strip()
 
 
-cdef inline Py_ssize_t split_row(DelimitedReader self, Marks* marks) noexcept nogil:
+cdef inline void plain_keys(Run* run) noexcept nogil:
+    """Move `next` to the end, or to a cell that needs the encoder's full attention."""
+    cdef Run r = run[0]
+    cdef Cell cell
+    cdef Py_ssize_t i
+    # The learner's core read this memory last, and it takes a while to get it back.
+    for i in range(r.next, min(r.end, r.next + 64), 16):
+        prefetch_to_write(&r.keys[i + 256])
+    prefetch_to_write(r.info + 8)
+    while r.next < r.first_token:
+        cell = r.cells[r.places[r.next]]
+        if unlikely(not plain_count_key(&r.columns[r.next], cell.text, cell.size, &r.keys[r.next])):
+            r.end = 0
+            break
+        r.next += 1
+    while r.next < r.end:
+        cell = r.cells[r.places[r.next]]
+        if unlikely(not plain_token_key(&r.columns[r.next], cell.text, cell.size, &r.keys[r.next])):
+            break
+        r.next += 1
+    run.next = r.next
+
+
+cdef avx2_void plain_keys_with_avx2(Run* run) noexcept nogil:
+    plain_keys(run)
+
+
+cdef avx2_void split_with_avx2(DelimitedReader self, Py_ssize_t* count) noexcept nogil:
+    count[0] = split_row(self)
+
+
+cdef inline Py_ssize_t split_row(DelimitedReader self) noexcept nogil:
     """Move past one row, leave its cells in `cells`, and return how many it has."""
     cdef const char* start = self.cursor
+    cdef const char* block = start
     cdef const char* mark
-    cdef Cell* cells = self.cells
-    cdef Cell* cell
-    cdef char separator = self.separator, newline = self.newline
-    cdef Py_ssize_t count = 0, width = self.width
+    cdef Cell* cell = self.cells
+    cdef Cell* surplus = self.cells + self.width + 1
+    cdef uint64_t stops, separators
+    cdef Py_ssize_t dropped = 0
     self.row_start, self.flaw, self.unescaped_end = start, NO_FLAW, self.unescaped_start
     while True:
-        cell = &cells[min(count, width)]
-        mark = next_mark(marks, separator, newline, b'"', 0)
-        if likely(mark[0] == separator):
+        if unlikely(cell > surplus):  # A ragged row's surplus is only counted.
+            dropped, cell = dropped + (cell - surplus), surplus
+        stops = match_bytes(block, self.newline, b'"', b'"', 0)
+        separators = match_bytes(block, self.separator, self.separator, self.separator, 0)
+        separators &= (stops - 1) & ~stops
+        while separators:
+            mark = block + trailing_zeros(separators)
             cell[0] = Cell(start, mark - start)
-        elif mark[0] == newline:
+            cell, start, separators = cell + 1, mark + 1, separators & (separators - 1)
+        if not stops:
+            block += 64
+            continue
+        mark = block + trailing_zeros(stops)
+        if likely(mark[0] == self.newline):
             cell[0] = Cell(start, mark - start - (mark > start and (mark - 1)[0] == b"\r"))
             break
-        elif skip_spaces(start, mark) < mark:
-            continue  # A quote inside a cell is text, as in 5" nail.
-        else:
-            mark = split_quoted(self, marks, mark + 1, cell)
-            if mark[0] == newline:
+        if skip_spaces(start, mark) == mark:  # Elsewhere a quote is text, as in 5" nail.
+            mark = split_quoted(self, mark + 1, cell)
+            if mark[0] == self.newline:
                 break
-        count += 1
-        start = mark + 1
+            cell, start = cell + 1, mark + 1
+        block = mark + 1
     self.cursor = mark + 1
     self.line += 1
-    return count + 1
+    return cell - self.cells + 1 + dropped
 
 
-cdef inline const char* split_quoted(DelimitedReader self, Marks* marks, const char* text,
-                                     Cell* cell) noexcept nogil:
+cdef const char* split_quoted(DelimitedReader self, const char* text, Cell* cell) noexcept nogil:
     """Read the cell whose text starts after a quote, and return the separator or line end."""
     cdef const char* mark
+    cdef Marks marks = marks_from(text)
     cdef bint escapes = False
     while True:
-        mark = next_mark(marks, self.separator, self.newline, b'"', 0)
+        mark = next_mark(&marks, self.separator, self.newline, b'"', 0)
         if mark[0] == b'"':
             if mark[1] != b'"':
                 break
             escapes = True
-            next_mark(marks, self.separator, self.newline, b'"', 0)
+            next_mark(&marks, self.separator, self.newline, b'"', 0)
         elif mark[0] == self.newline:
             if mark + 1 == self.end:
                 self.flaw, cell[0] = OPEN_QUOTE, Cell(text, mark - text)
@@ -172,7 +253,7 @@ cdef inline const char* split_quoted(DelimitedReader self, Marks* marks, const c
         cell.size = self.unescaped_end - cell.text
     text = mark + 1
     while mark[0] == b'"':
-        mark = next_mark(marks, self.separator, self.newline, b'"', 0)
+        mark = next_mark(&marks, self.separator, self.newline, b'"', 0)
     if skip_spaces(text, mark) < mark:
         self.flaw = TEXT_AFTER_QUOTE
     return mark

@@ -6,11 +6,11 @@
 # As for hashing, the 8 bytes before the end of a text must be readable.
 
 from libc.math cimport NAN
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Batch, RowInfo, reserve
-from _streamcore.core.hashing cimport bits_of, drop_low_bytes, key_of, load_word, short_word
-from _streamcore.core.intrinsics cimport likely
+from _streamcore.core.hashing cimport absorb, bits_of, fold, hash_start, load_word, mix
+from _streamcore.core.intrinsics cimport LAST_BYTES, unlikely
 from _streamcore.reading.numbers cimport digit_values, every_byte, join_digits, non_digits
 
 cpdef enum Kind:
@@ -55,6 +55,7 @@ cdef struct Column:
     uint32_t missing_key
     Missing missing
     bint skips_zero
+    bint has_booleans  # whether TRUE and True are true
     char separator  # of a set
     double center
     double scale    # if not 0, a CODE or COUNT also yields its scaled value
@@ -66,6 +67,10 @@ cdef class Encoder:
     cdef readonly Py_ssize_t column_count
     cdef readonly list names
     cdef char point
+    # Columns from these on all have the one shortcut, and exactly one entry each, of value 1.
+    cdef Py_ssize_t first_count, first_token
+    cdef const uint32_t* fields
+    cdef bint uniform  # whether there are no other features
     cdef Batch batch
     cdef RowInfo* info
     # Cells that needed Python since the reader last reset this. When there are many, readers keep
@@ -77,6 +82,7 @@ cdef class Encoder:
     cdef uint64_t* label_hashes
     cdef double* label_codes
     cdef Py_ssize_t labels_cached
+    cdef double byte_labels[256]  # the codes of labels of one byte, plus 1; 0 until they are met
     cdef uint64_t last_time_hash
     cdef double last_time
     cdef dict raw_row
@@ -129,50 +135,59 @@ cdef inline Py_ssize_t put_entry(Batch batch, Py_ssize_t at, uint32_t key, uint3
 
 cdef inline uint32_t magnitude_key(const Column* column, double value) noexcept nogil:
     """Sign, exponent and one more bit: 0, 1, 2, 3, 4-5, 6-7, 8-11, ... at any scale."""
-    return column.field + 1 + <uint32_t> (bits_of(value + 0.0) >> 51)
+    return column.field + 1 + <uint32_t> (bits_of(value) >> 51)
 
 
-cdef inline bint is_plain(const char* text, Py_ssize_t size) noexcept nogil:
-    """Whether a token needs no tidying: only ASCII from '0' up, and not 'true' or 'false'."""
-    cdef uint64_t word, odd = 0
-    while size > 8:
+cdef inline bint plain_token_key(const Column* column, const char* text, Py_ssize_t size,
+                                 uint32_t* key) noexcept nogil:
+    """The key of a token that needs no tidying, being all ASCII from '0' up.
+
+    That of the empty text is the missing key, so blanks cost no branch.
+    """
+    cdef uint64_t word, odd = 0, h = hash_start(column.field, size)
+    while unlikely(size > 8):
         word = load_word(text)
         odd |= (word - every_byte(b"0")) | word
+        h = absorb(h, word)
         text += 8
         size -= 8
-    word = short_word(text, size)
-    odd |= drop_low_bytes(every_byte(0x80), 8 - size) & ((word - every_byte(b"0")) | word)
-    return not (odd & every_byte(0x80) or is_boolean(word))
+    word = load_word(text + size - 8) & LAST_BYTES[size]
+    odd |= (word - (every_byte(b"0") & LAST_BYTES[size])) | word
+    key[0] = fold(mix(absorb(h, word >> (-8 * size & 63))))
+    return not odd & every_byte(0x80)
 
 
-cdef inline bint is_boolean(uint64_t word) noexcept nogil:
-    return word | 0x20202020 == 0x65757274 or word | 0x2020202020ULL == 0x65736C6166ULL
+cdef inline bint plain_count_key(const Column* column, const char* text, Py_ssize_t size,
+                                 uint32_t* key) noexcept nogil:
+    """The key of a count of up to 8 digits, or of a blank."""
+    if unlikely(size > 8):
+        return False
+    cdef uint64_t digits = digit_values(text, size)
+    key[0] = count_key(column, join_digits(digits), size != 0)
+    return not non_digits(digits)
+
+
+cdef inline uint32_t count_key(const Column* column, int64_t value, bint present) noexcept nogil:
+    cdef uint32_t key = magnitude_key(column, value)
+    return key ^ ((key ^ column.missing_key) & (<uint32_t> present - 1))
 
 
 cdef inline Py_ssize_t put_text(Encoder encoder, const Column* column, const char* text,
                                 Py_ssize_t size, Py_ssize_t at) except -1 nogil:
-    cdef uint64_t digits
-    cdef uint32_t key, blank
-    if column.shortcut == TOKEN_SHORTCUT:
-        if likely(is_plain(text, size)):
-            # The key of the empty text is the missing key, so blanks cost no branch.
-            return put_entry(encoder.batch, at, key_of(text, size, column.field), column.field, 1)
-    elif column.shortcut == COUNT_SHORTCUT and likely(size <= 8):
-        digits = digit_values(text, size)
-        if likely(not non_digits(digits)):
-            key, blank = magnitude_key(column, join_digits(digits)), -<uint32_t> (size == 0)
-            key ^= (key ^ column.missing_key) & blank
-            return put_entry(encoder.batch, at, key, column.field, 1)
+    cdef uint32_t key
+    if (column.shortcut == TOKEN_SHORTCUT and plain_token_key(column, text, size, &key)
+            or column.shortcut == COUNT_SHORTCUT and plain_count_key(column, text, size, &key)):
+        return put_entry(encoder.batch, at, key, column.field, 1)
+    if column.kind == CLASS_LABEL and size == 1 and encoder.byte_labels[<uint8_t> text[0]]:
+        encoder.info.label = encoder.byte_labels[<uint8_t> text[0]] - 1
+        return at
     return encoder.put_any_text(column, text, size, at)
 
 
 cdef inline Py_ssize_t put_integer(Encoder encoder, const Column* column, int64_t value,
                                    bint present, Py_ssize_t at) except -1 nogil:
-    cdef uint32_t key
     if column.shortcut == COUNT_SHORTCUT:
-        key = magnitude_key(column, value)
-        key ^= (key ^ column.missing_key) & -<uint32_t> (not present)
-        return put_entry(encoder.batch, at, key, column.field, 1)
+        return put_entry(encoder.batch, at, count_key(column, value, present), column.field, 1)
     if present:
         return encoder.put_any_integer(column, value, at)
     return encoder.put_missing(column, at)

@@ -3,7 +3,7 @@
 from libc.math cimport copysign, fabs, floor, isfinite, log, rint
 from libc.string cimport memchr, memcpy
 
-from _streamcore.core.hashing cimport hash64
+from _streamcore.core.hashing cimport hash64, key_of, short_word
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.numbers cimport A_NUMBER, NO_VALUE, Parsed, format_integer, read_number
 
@@ -38,10 +38,12 @@ cdef class Encoder:
             np.zeros((self.column_count + 1) * sizeof(Column), np.uint8),
             np.zeros(LABEL_CACHE, np.uint64),
             np.zeros(LABEL_CACHE),
+            np.array([*[plan.field for plan in columns], 0], np.uint32),
         )
         self.columns = <Column*> data_of(self.buffers[0])
         self.label_hashes = <uint64_t*> data_of(self.buffers[1])
         self.label_codes = <double*> data_of(self.buffers[2])
+        self.fields = <uint32_t*> data_of(self.buffers[3])
         cdef Column* column
         cdef bytes nothing = b""
         for index, plan in enumerate(columns):
@@ -51,11 +53,19 @@ cdef class Encoder:
             column.center, column.scale = plan.center, plan.scale
             column.separator = ord(plan.separator)
             column.missing_key = key_of(nothing, 0, column.field)
-            if column.missing == AS_TOKEN and not (column.skips_zero or column.scale or raw_rows):
+            column.has_booleans = plan.booleans or column.kind == MIXED or column.kind == ANY
+            if column.missing == AS_TOKEN and not (
+                plan.scale or plan.skips_zero or plan.booleans or raw_rows
+            ):
                 column.shortcut = (
                     TOKEN_SHORTCUT if column.kind == CATEGORY
                     else COUNT_SHORTCUT if column.kind == COUNT else NO_SHORTCUT
                 )
+        self.first_token = run_start(self, self.column_count, TOKEN_SHORTCUT)
+        self.first_count = run_start(self, self.first_token, COUNT_SHORTCUT)
+        self.uniform = self.first_count < self.column_count and all(
+            [plan.kind > TEXT for plan in columns[:self.first_count]]
+        )
 
     cdef Py_ssize_t put_missing(self, const Column* column, Py_ssize_t at) except -1 nogil:
         if column.kind == WEIGHT or column.kind == TIME or column.kind == JOIN_KEY:
@@ -92,7 +102,7 @@ cdef class Encoder:
         if parsed != A_NUMBER:
             if column.kind == MIXED or column.kind == ANY:
                 return put_token(self, column, text, size, at)
-            if size > 5 or not is_boolean(short_word(text, size)):
+            if not is_boolean(text, size):
                 self.refuse(column, text, size, "is not a number")
             return self.put_any_integer(column, size == 4, at)
         if column.kind == CODE and is_whole_token(text, size):
@@ -127,7 +137,7 @@ cdef class Encoder:
         if column.kind == VALUE or column.kind == ANY:
             return put_entry(self.batch, at, column.field, column.field, value)
         if column.kind != NUMBER and not (value == 0 and column.skips_zero):
-            at = put_entry(self.batch, at, magnitude_key(column, value), column.field, 1)
+            at = put_entry(self.batch, at, magnitude_key(column, value + 0.0), column.field, 1)
         return put_scaled(self, column, value, at)
 
     cdef Py_ssize_t put_time(self, const Column* column, double time,
@@ -183,6 +193,12 @@ cdef class Encoder:
         raise BadRow(shown + cause.decode(), name)
 
 
+cdef Py_ssize_t run_start(Encoder self, Py_ssize_t end, Shortcut shortcut) noexcept:
+    while end and self.columns[end - 1].shortcut == shortcut:
+        end -= 1
+    return end
+
+
 cdef inline bint is_time(const Column* column) noexcept nogil:
     return column.kind == TIME or column.kind == LABEL_TIME
 
@@ -202,6 +218,13 @@ cdef inline void trim(const char** text, Py_ssize_t* size) noexcept nogil:
         size[0] -= 1
 
 
+cdef inline bint is_boolean(const char* text, Py_ssize_t size) noexcept nogil:
+    """Whether the text is true or false, in any letter case."""
+    if size == 4:
+        return short_word(text, 4) | 0x20202020 == 0x65757274
+    return size == 5 and short_word(text, 5) | 0x2020202020ULL == 0x65736C6166ULL
+
+
 cdef inline bint is_whole_token(const char* text, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size > 1 and text[0] == b"-", size):
@@ -219,7 +242,7 @@ cdef uint64_t token_hash(Encoder self, const Column* column, const char* text, P
         whole -= 1
     if whole < size and text[whole - 1] == self.point and is_whole_token(text, whole - 1):
         size = whole - 1
-    elif size <= 5 and is_boolean(short_word(text, size)):
+    elif column.has_booleans and is_boolean(text, size):
         lowered[0], lowered[1] = 0, short_word(text, size) | every_byte(0x20)
         return hash64(<const char*> &lowered[1], size, seed)
     cdef unsigned char bits = 0
@@ -249,8 +272,8 @@ cdef inline Py_ssize_t put_token(Encoder self, const Column* column, const char*
                                  Py_ssize_t size, Py_ssize_t at) except -1 nogil:
     if self.raw_row is not None:
         return put_raw_text(self, column, text, size, at)
-    cdef uint64_t h = token_hash(self, column, text, size, column.field)
-    return put_entry(self.batch, at, <uint32_t> (h - (h >> 32)), column.field, 1)
+    cdef uint32_t key = fold(token_hash(self, column, text, size, column.field))
+    return put_entry(self.batch, at, key, column.field, 1)
 
 
 cdef Py_ssize_t put_raw_text(Encoder self, const Column* column, const char* text, Py_ssize_t size,
@@ -350,6 +373,8 @@ cdef double ask_label(Encoder self, const Column* column, const char* text, Py_s
     if self.point == b"," and spelling.replace(",", "", 1).lstrip("-").isdecimal():
         spelling = spelling.replace(",", ".")
     cdef double code = asked(self, column, self.label_code, spelling)
+    if size == 1:
+        self.byte_labels[<unsigned char> text[0]] = code + 1
     if self.labels_cached < LABEL_CACHE // 2:
         self.label_hashes[place], self.label_codes[place] = h, code
         self.labels_cached += 1

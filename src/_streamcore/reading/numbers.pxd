@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
-from _streamcore.core.hashing cimport drop_low_bytes, load_word
+from _streamcore.core.hashing cimport load_word
+from _streamcore.core.intrinsics cimport LAST_BYTES
 
 cdef enum Parsed:
     NOT_A_NUMBER
@@ -21,8 +22,7 @@ cdef inline uint64_t every_byte(unsigned char byte) noexcept nogil:
 
 cdef inline uint64_t digit_values(const char* text, Py_ssize_t size) noexcept nogil:
     """Up to 8 bytes, less '0' each, with the last one highest and zeros below the first."""
-    cdef Py_ssize_t half = 4 * (8 - size)
-    return drop_low_bytes(load_word(text + size - 8) ^ every_byte(b"0"), 8 - size) << half << half
+    return (load_word(text + size - 8) ^ every_byte(b"0")) & LAST_BYTES[size]
 
 
 cdef inline uint64_t non_digits(uint64_t digits) noexcept nogil:

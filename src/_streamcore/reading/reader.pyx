@@ -19,6 +19,7 @@ cdef class Reader:
         cdef bint keep_gil = self.encoder.python_calls > FEW_PYTHON_CALLS
         self.encoder.python_calls, self.encoder.batch = 0, batch
         batch.clear()
+        batch.uniform = self.encoder.uniform
         while True:
             try:
                 if keep_gil:

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from _streamcore.core.batch cimport Batch, Row, RowInfo, borrow_row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport prefetch, unlikely
-from _streamcore.core.learner cimport MAX_MEMO, MAX_OUTPUTS, PREFETCH_ROWS, Learner
+from _streamcore.core.learner cimport MAX_MEMO, MAX_OUTPUTS, Learner
 from _streamcore.core.state cimport Stateful
 from _streamcore.model cimport ModelCore
 from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry, KeyTable, state_of
@@ -162,12 +162,8 @@ cdef class DelayQueue(Stateful):
         try:
             with nogil:
                 for i in range(start, stop):
-                    if i + PREFETCH_ROWS < batch.size:
-                        borrow_row(batch, i + PREFETCH_ROWS, &row)
-                        self.learner.prefetch(&row)
-                        prefetch(&self.keys.entries[
-                            batch.infos[i + PREFETCH_ROWS].join_key & self.keys.mask
-                        ])
+                    if self.joins and i + 4 < batch.size:
+                        prefetch(&self.keys.entries[batch.infos[i + 4].join_key & self.keys.mask])
                     if weights[i] >= 0:
                         borrow_row(batch, i, &row)
                         info.label, info.weight, info.time = labels[i], weights[i], times[i]

@@ -72,7 +72,7 @@ cdef class PendingRows(Stateful):
             self.widen(pending.size)
         row.keys, row.size, row.offset = keys_of(pending), pending.size, pending.offset
         row.fields = row.keys + pending.size * (pending.flags & HAS_FIELDS)
-        row.values = self.ones
+        row.values, row.upcoming = self.ones, row.keys
         if pending.unusual:
             row.values = <double*> memcpy(self.values, self.ones, pending.size * sizeof(double))
             for i in range(pending.unusual):

@@ -3,6 +3,7 @@
 from libc.math cimport fabs, log
 
 from _streamcore.core.hashing cimport bits_of
+from _streamcore.core.intrinsics cimport prefetch
 from _streamcore.core.learner cimport MAX_OUTPUTS
 
 import numpy as np
@@ -51,6 +52,9 @@ cdef class Scores(Stateful):
                   double weight) noexcept nogil:
         pass
 
+    cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
+        pass
+
     def _add_rows(self, const double[:, ::1] out, const double[:] labels, const double[:] weights,
                   Py_ssize_t start, Py_ssize_t stop):
         """Score those of rows [start, stop) that have a label and a positive weight."""
@@ -59,6 +63,7 @@ cdef class Scores(Stateful):
             raise IndexError(stop)
         with nogil:
             for i in range(start, stop):
+                self.prefetch(&out[min(i + 16, stop - 1), 0], out.shape[1])
                 if labels[i] == labels[i] and weights[i] > 0:
                     self.add(&out[i, 0], out.shape[1], labels[i], weights[i])
 
@@ -106,13 +111,20 @@ cdef class ClassScores(Scores):
         t.last_label, t.classes = y + 1, max(t.classes, y + 1)
         self.class_weights[label] += weight
 
-        cdef int64_t place = <int64_t> (bits_of(score / (1 - score)) >> (52 - BIN_BITS))
-        place = min(max(place - ((1023 - OCTAVES) << BIN_BITS), 0), BINS - 1)
-        self.bins[2 * place + (label == 1)] += weight
+        self.bins[2 * bin_of(score) + (label == 1)] += weight
         if <size_t> self.rows[0] < EXACT_ROWS:
             self.first_rows[3 * self.rows[0]] = score
             self.first_rows[3 * self.rows[0] + 1 + (label == 1)] = weight
         self.rows[0] += 1
+
+    cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
+        if outputs > 1:
+            prefetch(&self.bins[2 * bin_of(out[1])])
+
+
+cdef inline int64_t bin_of(double score) noexcept nogil:
+    cdef int64_t place = <int64_t> (bits_of(score / (1 - score)) >> (52 - BIN_BITS))
+    return min(max(place - ((1023 - OCTAVES) << BIN_BITS), 0), BINS - 1)
 
 
 cdef class NumberScores(Scores):
