@@ -1,7 +1,5 @@
 """Logistic and linear regression."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +15,6 @@ from streamcore.optim import Auto, Optimizer
 
 MAX_BITS = 30
 AUTO = Auto()
-TUNING: Any = {}
 
 
 class HashedModel(Model):
@@ -53,7 +50,7 @@ class LinearModel(HashedModel):
         hasher, optimizer = self._hasher(bits, cross), self._optimizer(optimizer)
         if isinstance(optimizer, Auto):
             logistic = isinstance(loss, LogLoss)
-            self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept, TUNING[logistic])
+            self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept)
         else:
             self._kernel = LinearLearner(hasher, loss, optimizer.weights(2**bits, fit_intercept))
         super().__init__(self._kernel)
@@ -116,10 +113,3 @@ class LinearRegression(LinearModel, Regressor):
         fit_intercept: bool = True,
     ) -> None:
         super().__init__(SquaredLoss(), optimizer, bits, cross, fit_intercept)
-
-
-_T = dict(
-    intercept_prior=0.01, blend_prior=0.1, blend_drift=1e-5, moderation=0.39, power=1, couple=0
-)
-TUNING[True] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])
-TUNING[False] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])

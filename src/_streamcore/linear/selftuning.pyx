@@ -6,7 +6,7 @@ new, small once it is well known. They differ in the prior variance and in how f
 small full-covariance filter learns how to blend their margins, which is what picks the rate.
 """
 
-from libc.math cimport copysign, fabs, isfinite, log, sqrt
+from libc.math cimport M_PI, copysign, fabs, isfinite, log, sqrt
 from libc.stdint cimport int64_t
 
 from _streamcore.core.batch cimport Row
@@ -39,19 +39,28 @@ cdef struct Cell:
 
 
 cdef struct Tuning:
-    double prior[LANES]       # the variance of a whole row's margin before any data
-    double forgetting[LANES]
-    double intercept_prior
-    double blend_prior
+    double prior[FILTERS]        # the variance of a whole row's margin before any data
+    double forgetting[FILTERS]   # the share of certainty that one unit of information undoes
+    double first_blend[FILTERS]
     double blend_drift
-    double moderation
-    double power
-    double couple
+
+
+# A cautious filter, an ordinary one, and a fast one for strong signals and drift. Variances are in
+# squared log-odds, or in units of the noise.
+TUNINGS = {
+    True: dict(prior=[1, 10, 400], forgetting=[2e-5, 1e-6, 5e-4], first_blend=[0.35, 0.55, 0.1],
+               blend_drift=3e-6),
+    False: dict(prior=[0.3, 30, 3000], forgetting=[1e-4, 1e-7, 1e-3], first_blend=[0.4, 0.5, 0.1],
+                blend_drift=1e-4),
+}
+cdef double INTERCEPT_SHARE = 0.05  # of a filter's prior; the running mean label does the rest
+cdef double BLEND_PRIOR = 0.1
 
 
 cdef struct Summary:
     double weight       # of the rows so far
     double label_sum
+    double offset_sum   # of what the offsets alone predict, less what a margin of 0 does
     double feature_sum  # weighted sum of the rows' squared lengths, in units
     double label_reach  # regression: the largest distance of a label from the mean
     double noise        # regression: the fading mean of squared errors, over label_reach²
@@ -65,11 +74,14 @@ cdef struct Pass:
     Cell* intercept
     Features* features
     bint updating
-    double base                # the margin of the mean label
+    double offset
+    double base                # the offset, moved so that the mean label comes out right
     double length              # Σ z², where z is a value in its feature's unit
     double prior[LANES]        # per feature
     double margins[LANES]      # beyond `base`
     double variances[LANES]
+    double sureness[LANES]     # how far an uncertain margin is pulled to 0 (MacKay 1992)
+    double opinions[LANES]     # what the blend sees: the pulled margins, beyond `base`
     double gain[LANES]
     double shrink[LANES]
     double relax[LANES]
@@ -82,10 +94,10 @@ cdef class SelfTuningLearner(HashedLearner):
     cdef Tuning tuning
     cdef bint logistic, has_intercept
 
-    def __init__(self, Hasher hasher not None, bint logistic, bint intercept, Tuning tuning):
+    def __init__(self, Hasher hasher not None, bint logistic, bint intercept):
         super().__init__(hasher)
         self.logistic = self.can_amend = logistic
-        self.has_intercept, self.tuning = intercept, tuning
+        self.has_intercept, self.tuning = intercept, TUNINGS[logistic]
         self.outputs, self.memo_size = 1 + logistic, FILTERS + 1
         self.arrays = {
             "cells": aligned_zeros((hasher.mask + 2LL, 2 * LANES)),
@@ -93,8 +105,8 @@ cdef class SelfTuningLearner(HashedLearner):
         }
         self.bind()
         for k in range(FILTERS):
-            self.summary.blend[k] = 1.0 / FILTERS
-            self.summary.blend_covariance[k][k] = tuning.blend_prior
+            self.summary.blend[k] = self.tuning.first_blend[k]
+            self.summary.blend_covariance[k][k] = BLEND_PRIOR
 
     cpdef bind(self):
         self.cells = <Cell*> self.view("cells", np.float64, (self.hasher.mask + 2LL, 2 * LANES))
@@ -122,7 +134,7 @@ cdef class SelfTuningLearner(HashedLearner):
             refuse_overflow()
         if self.logistic:
             learn_class(self, &p, y, weight, 1)
-            update_blend(self, p.margins, weight * (out[1] - y), weight * out[0] * out[1], 1)
+            update_blend(self, p.opinions, weight * (out[1] - y), weight * out[0] * out[1], 1)
         else:
             learn_number(self, &p, within_reach(self.summary, y, p.base), weight)
         return 0
@@ -134,7 +146,7 @@ cdef class SelfTuningLearner(HashedLearner):
         forward(self, &self.features, row.offset, &p, out)
         warm(self.hasher, row.upcoming, row.size)
         for k in range(FILTERS):
-            memo[k] = p.margins[k]
+            memo[k] = p.opinions[k]
         memo[FILTERS] = p.base
         return 0
 
@@ -149,9 +161,12 @@ cdef inline double base_margin(SelfTuningLearner self) noexcept nogil:
     cdef Summary* s = self.summary
     if not self.has_intercept or s.weight == 0:
         return 0
-    if self.logistic:
-        return log((s.label_sum + 0.5) / (max(s.weight - s.label_sum, 0.0) + 0.5))
-    return s.label_sum / s.weight
+    if not self.logistic:
+        return (s.label_sum - s.offset_sum) / s.weight
+    cdef double odds = (s.label_sum + 0.5) / (max(s.weight - s.label_sum, 0.0) + 0.5)
+    if s.offset_sum:
+        odds *= (s.weight / 2 - s.offset_sum + 0.5) / (s.weight / 2 + s.offset_sum + 0.5)
+    return log(odds)
 
 
 cdef inline int forward(SelfTuningLearner self, Features* features, double offset, Pass* p,
@@ -159,18 +174,22 @@ cdef inline int forward(SelfTuningLearner self, Features* features, double offse
     cdef Summary* s = self.summary
     cdef int k
     p.table, p.intercept = self.cells, &self.cells[self.hasher.mask + 1LL]
-    p.features, p.updating = features, False
+    p.features, p.updating, p.offset = features, False, offset
     visit_cells(p)
-    cdef double typical_length = max((s.feature_sum + p.length) / (s.weight + 1), 1.0)
-    cdef double share = typical_length ** -self.tuning.power
-    p.margin = p.base = offset + (base_margin(self) if offset == 0 else 0)
+    # The prior is spread over the features of a typical row.
+    cdef double share = (s.weight + 1) / max(s.feature_sum + p.length, s.weight + 1)
+    p.margin = p.base = offset + base_margin(self)
     for k in range(FILTERS):
         p.prior[k] = self.tuning.prior[k] * share
         p.variances[k] *= p.prior[k]
         if self.has_intercept:
             p.margins[k] += p.intercept.mean[k]
-            p.variances[k] += self.tuning.intercept_prior * (1 - p.intercept.certainty[k])
-        p.margin += s.blend[k] * p.margins[k]
+            p.variances[k] += INTERCEPT_SHARE * self.tuning.prior[k] * (1 - p.intercept.certainty[k])
+        p.opinions[k] = p.margins[k]
+        if self.logistic:
+            p.sureness[k] = 1 / sqrt(1 + M_PI / 8 * p.variances[k])
+            p.opinions[k] = (p.base + p.margins[k]) * p.sureness[k] - p.base
+        p.margin += s.blend[k] * p.opinions[k]
     if not isfinite(p.margin):
         refuse_overflow()
     if self.logistic:
@@ -187,10 +206,9 @@ cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double w
     cdef double q, slope, curvature
     cdef int k
     for k in range(FILTERS):
-        # An uncertain margin gives a probability nearer to 1/2 (MacKay 1992).
-        q = sigmoid((p.base + p.margins[k]) / sqrt(1 + self.tuning.moderation * p.variances[k]))
+        q = sigmoid((p.base + p.margins[k]) * p.sureness[k])
         slope, curvature = weight * (presumed * q - y), weight * q * (1 - q)
-        set_gains(self, p, k, slope, max(curvature, self.tuning.couple * fabs(slope)), presumed * curvature)
+        set_gains(self, p, k, slope, curvature, presumed * curvature)
     update_filters(self, p, y * weight, presumed * weight)
 
 
@@ -226,7 +244,7 @@ cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
             margins[k] = p.margins[k] / s.label_reach
         update_blend(self, margins, precision * error, precision, 1)
     # The first label only sets the mean.
-    cdef double evidence = weight if s.weight > 0 or p.base != 0 or not self.has_intercept else 0
+    cdef double evidence = weight if s.weight > 0 or not self.has_intercept else 0
     for k in range(FILTERS):
         set_gains(self, p, k, evidence * (p.base + p.margins[k] - y), evidence, evidence)
     update_filters(self, p, y * weight, weight)
@@ -258,9 +276,9 @@ cdef inline void update_filters(SelfTuningLearner self, Pass* p, double label_we
     for k in range(FILTERS):
         if self.has_intercept:
             variance = 1 - p.intercept.certainty[k]
-            p.intercept.mean[k] += p.gain[k] * self.tuning.intercept_prior * variance
+            p.intercept.mean[k] += p.gain[k] * INTERCEPT_SHARE * self.tuning.prior[k] * variance
             p.intercept.certainty[k] += (
-                p.shrink[k] * self.tuning.intercept_prior * variance * variance
+                p.shrink[k] * INTERCEPT_SHARE * self.tuning.prior[k] * variance * variance
                 - p.relax[k] * p.intercept.certainty[k]
             )
         p.gain[k] *= p.prior[k]
@@ -270,6 +288,8 @@ cdef inline void update_filters(SelfTuningLearner self, Pass* p, double label_we
     visit_cells(p)
     self.summary.weight += weight
     self.summary.label_sum += label_weight
+    if p.offset:
+        self.summary.offset_sum += weight * (sigmoid(p.offset) - 0.5 if self.logistic else p.offset)
     self.summary.feature_sum += weight * p.length
 
 
@@ -291,7 +311,7 @@ cdef inline void update_blend(SelfTuningLearner self, const double* margins, dou
             for k in range(FILTERS):
                 s.blend_covariance[j][k] -= curvature * damping * (direction[j] * direction[k])
                 s.blend_covariance[j][k] += self.tuning.blend_drift * (
-                    self.tuning.blend_prior * (j == k) - s.blend_covariance[j][k]
+                    BLEND_PRIOR * (j == k) - s.blend_covariance[j][k]
                 )
 
 
