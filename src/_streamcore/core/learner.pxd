@@ -31,10 +31,10 @@ cdef class Learner(Stateful):
     # scratch memory. It leaves `memo_size` numbers for `presume` and `amend`.
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil
 
-    # Under log loss, learning splits into a part that needs no label and one that only positives
-    # get. `presume` learns the row as a negative; `amend` turns that into a positive, with a
-    # gradient of -weight on the margin. They may come in either order.
-    cdef int presume(self, const Row* row, double weight, const double* memo) except -1 nogil
+    # For log loss. `presume` learns a served row under the label that it has so far. If that was
+    # 0 and a conversion follows, `amend` turns it into 1: a gradient of -weight on the margin.
+    cdef int presume(self, const Row* row, double y, double weight,
+                     const double* memo) except -1 nogil
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil
 
     # A hint that this row comes soon, where no `Row.upcoming` says so. Only keys and size are set.

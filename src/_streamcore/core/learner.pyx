@@ -19,9 +19,10 @@ cdef class Learner(Stateful):
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
         return self.predict(row, out)
 
-    cdef int presume(self, const Row* row, double weight, const double* memo) except -1 nogil:
+    cdef int presume(self, const Row* row, double y, double weight,
+                     const double* memo) except -1 nogil:
         cdef double out[2]
-        return self.learn(row, 0, weight, out)
+        return self.learn(row, y, weight, out)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
         raise NotImplementedError

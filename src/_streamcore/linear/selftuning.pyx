@@ -25,6 +25,8 @@ cdef enum:
     # zero, and its two places in a cell hold the feature's unit and how often that was measured.
     LANES = 4
     UNIT = 3
+    # In the blend, the last lane is a constant, which keeps the level calibrated under drift.
+    LEVEL = 3
 
 cdef bint AVX2 = use_avx2()
 cdef double CLIP = 32            # a value counts for at most this many units
@@ -54,7 +56,8 @@ TUNINGS = {
                 blend_drift=1e-4),
 }
 cdef double INTERCEPT_SHARE = 0.05  # of a filter's prior; the running mean label does the rest
-cdef double BLEND_PRIOR = 0.1
+cdef double BLEND_PRIOR[LANES]
+BLEND_PRIOR[:] = [0.1, 0.1, 0.1, 0.005]
 
 
 cdef struct Summary:
@@ -64,8 +67,8 @@ cdef struct Summary:
     double feature_sum  # weighted sum of the rows' squared lengths, in units
     double label_reach  # regression: the largest distance of a label from the mean
     double noise        # regression: the fading mean of squared errors, over label_reach²
-    double blend[FILTERS]
-    double blend_covariance[FILTERS][FILTERS]
+    double blend[LANES]
+    double blend_covariance[LANES][LANES]
 
 
 # One row on its way through the filters.
@@ -106,7 +109,8 @@ cdef class SelfTuningLearner(HashedLearner):
         self.bind()
         for k in range(FILTERS):
             self.summary.blend[k] = self.tuning.first_blend[k]
-            self.summary.blend_covariance[k][k] = BLEND_PRIOR
+        for k in range(LANES):
+            self.summary.blend_covariance[k][k] = BLEND_PRIOR[k]
 
     cpdef bind(self):
         self.cells = <Cell*> self.view("cells", np.float64, (self.hasher.mask + 2LL, 2 * LANES))
@@ -117,8 +121,8 @@ cdef class SelfTuningLearner(HashedLearner):
 
     def to_array(self):
         """Every slot's blended weight, then the intercept."""
-        weights = self.arrays["cells"][:, :FILTERS] @ np.array(self.summary.blend)
-        weights[len(weights) - 1] += base_margin(self)
+        weights = self.arrays["cells"][:, :FILTERS] @ np.array(self.summary.blend)[:FILTERS]
+        weights[len(weights) - 1] += base_margin(self) + self.summary.blend[LEVEL]
         return weights
 
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
@@ -150,11 +154,12 @@ cdef class SelfTuningLearner(HashedLearner):
         memo[FILTERS] = p.base
         return 0
 
-    cdef int presume(self, const Row* row, double weight, const double* memo) except -1 nogil:
-        return learn_part(self, row, 0, weight, memo)
+    cdef int presume(self, const Row* row, double y, double weight,
+                     const double* memo) except -1 nogil:
+        return learn_part(self, row, y, 1, weight, memo)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
-        return learn_part(self, row, 1, weight, memo)
+        return learn_part(self, row, 1, 0, weight, memo)
 
 
 cdef inline double base_margin(SelfTuningLearner self) noexcept nogil:
@@ -190,6 +195,8 @@ cdef inline int forward(SelfTuningLearner self, Features* features, double offse
             p.sureness[k] = 1 / sqrt(1 + M_PI / 8 * p.variances[k])
             p.opinions[k] = (p.base + p.margins[k]) * p.sureness[k] - p.base
         p.margin += s.blend[k] * p.opinions[k]
+    p.opinions[LEVEL] = self.logistic and self.has_intercept
+    p.margin += s.blend[LEVEL]
     if not isfinite(p.margin):
         refuse_overflow()
     if self.logistic:
@@ -212,20 +219,21 @@ cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double w
     update_filters(self, p, y * weight, presumed * weight)
 
 
-cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, double weight,
-                           const double* served) except -1 nogil:
+cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, double presumed,
+                           double weight, const double* served) except -1 nogil:
     cdef Pass p
     cdef double out[2]
     cdef double q, margin = served[FILTERS]
     cdef int k
     self.hasher.expand(row, &self.features)
     forward(self, &self.features, row.offset, &p, out)
-    learn_class(self, &p, y, weight, 1 - y)
+    learn_class(self, &p, y, weight, presumed)
     # The blend is judged by the margins that were served: today's may have seen the other part.
-    for k in range(FILTERS):
-        margin += self.summary.blend[k] * served[k]
+    for k in range(LANES):
+        p.opinions[k] = served[k] if k < FILTERS else p.opinions[k]
+        margin += self.summary.blend[k] * p.opinions[k]
     q = sigmoid(margin)
-    update_blend(self, served, weight * ((1 - y) * q - y), weight * q * (1 - q), y == 0)
+    update_blend(self, p.opinions, weight * (presumed * q - y), weight * q * (1 - q), presumed > 0)
     return 0
 
 
@@ -233,7 +241,6 @@ cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
                               double weight) noexcept nogil:
     """Variances are in units of the noise, so the scale of the labels does not matter."""
     cdef Summary* s = self.summary
-    cdef double margins[FILTERS]
     cdef double error, precision
     cdef int k
     if s.label_reach > 0:
@@ -241,8 +248,8 @@ cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
         s.noise += (error * error - s.noise) * max(weight / (s.weight + weight), 0.01)
         precision = weight / (s.noise + 1e-12)
         for k in range(FILTERS):
-            margins[k] = p.margins[k] / s.label_reach
-        update_blend(self, margins, precision * error, precision, 1)
+            p.opinions[k] /= s.label_reach
+        update_blend(self, p.opinions, precision * error, precision, 1)
     # The first label only sets the mean.
     cdef double evidence = weight if s.weight > 0 or not self.has_intercept else 0
     for k in range(FILTERS):
@@ -296,22 +303,22 @@ cdef inline void update_filters(SelfTuningLearner self, Pass* p, double label_we
 cdef inline void update_blend(SelfTuningLearner self, const double* margins, double slope,
                               double curvature, bint informative) noexcept nogil:
     cdef Summary* s = self.summary
-    cdef double direction[FILTERS]
+    cdef double direction[LANES]
     cdef double variance = 0
     cdef int j, k
-    for j in range(FILTERS):
+    for j in range(LANES):
         direction[j] = 0
-        for k in range(FILTERS):
+        for k in range(LANES):
             direction[j] += s.blend_covariance[j][k] * margins[k]
         variance += direction[j] * margins[j]
     cdef double damping = 1 / (1 + max(curvature, fabs(slope) * self.logistic) * max(variance, 0.0))
-    for j in range(FILTERS):
+    for j in range(LANES):
         s.blend[j] -= slope * damping * direction[j]
         if informative:
-            for k in range(FILTERS):
+            for k in range(LANES):
                 s.blend_covariance[j][k] -= curvature * damping * (direction[j] * direction[k])
                 s.blend_covariance[j][k] += self.tuning.blend_drift * (
-                    BLEND_PRIOR * (j == k) - s.blend_covariance[j][k]
+                    BLEND_PRIOR[k] * (j == k) - s.blend_covariance[j][k]
                 )
 
 

@@ -13,7 +13,7 @@ from _streamcore.core.state cimport Stateful
 from _streamcore.model cimport ModelCore
 from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry, KeyTable, state_of
 from _streamcore.replay.pending cimport (
-    SETTLED, Pending, PendingRows, keys_of, notes_of, refuse_damage, words_of,
+    SETTLED, TAUGHT, Pending, PendingRows, keys_of, notes_of, refuse_damage, words_of,
 )
 from _streamcore.replay.scores cimport Scores
 
@@ -24,8 +24,9 @@ from _streamcore.replay.arrivals import ArrivalAges
 
 cpdef enum Policy:
     WAIT       # learn when the label is final
-    # Learn each conversion as it lands, and each row as a negative after a delay drawn from the
-    # conversions' own. Negatives then lag exactly as positives do, so none is in flight unmatched.
+    # Learn each conversion as it lands. Presume the other rows negative after a delay drawn from
+    # the conversions' own, and take that back if one converts after all. Negatives then lag just
+    # as positives do, which leaves no bias from conversions in flight, even when traffic stops.
     CORRECTED
     INSTANT    # learn at once: a leak, for comparison
 
@@ -385,7 +386,7 @@ cdef inline int settle(DelayQueue self, Pending* pending) except -1 nogil:
     return 0
 
 
-cdef inline int teach(DelayQueue self, const Pending* pending, bint converted) except -1 nogil:
+cdef inline int teach(DelayQueue self, Pending* pending, bint converted) except -1 nogil:
     cdef double out[MAX_OUTPUTS]
     cdef const double* memo = notes_of(pending) + pending.outputs
     cdef Row row
@@ -396,9 +397,10 @@ cdef inline int teach(DelayQueue self, const Pending* pending, bint converted) e
         return self.learner.learn(&row, pending.label, pending.weight, out)
     if pending.memo_size != self.learner.memo_size:
         refuse_damage()
-    if converted:
-        return self.learner.amend(&row, pending.weight, memo)
-    return self.learner.presume(&row, pending.weight, memo)
+    if pending.flags & TAUGHT:
+        return self.learner.amend(&row, pending.weight, memo) if converted else 0
+    pending.flags |= TAUGHT
+    return self.learner.presume(&row, converted, pending.weight, memo)
 
 
 cdef inline int warm(DelayQueue self, int64_t position, bint cells) except -1 nogil:

@@ -22,6 +22,7 @@ cdef struct Pending:
 cdef enum:
     HAS_FIELDS = 1
     SETTLED = 2
+    TAUGHT = 4
 
 
 # Positions count words since the first row ever, so they outlive any moving of the memory.
