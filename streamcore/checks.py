@@ -34,6 +34,8 @@ def check_model(model: Any) -> None:
     >>> check_model(sc.linear.LogisticRegression(bits=8))
     """
     for check in CHECKS if isinstance(model, Model) else ROW_CHECKS:
+        if check.__name__ in getattr(model, "exempt_checks", ()):
+            continue
         try:
             check(copy.deepcopy(model))
         except AssertionError as error:
@@ -296,4 +298,5 @@ def replay_predicts_before_it_learns_whatever_the_threads(model: Model) -> None:
         )
         _require(score == expected, "replay's prediction is not the one made before learning")
         model.learn_one(x, label)
-    _require(late.model == model, "a delay changes what is learned, not only when")
+    if not model._learner.memo_size:  # With a memo, a learner also judges what it served.
+        _require(late.model == model, "a delay changes what is learned, not only when")

@@ -22,7 +22,10 @@ WITH_OPTIMIZERS = {
 def test_model_conforms(name, check):
     if name in WITH_OPTIMIZERS and check is checks.one_huge_value_does_not_ruin_the_model:
         pytest.skip("a textbook optimizer takes values as they are; only defaults promise this")
-    check((MODELS | WITH_OPTIMIZERS)[name].clone())
+    model = (MODELS | WITH_OPTIMIZERS)[name]
+    if reason := model.exempt_checks.get(check.__name__):
+        pytest.skip(reason)
+    check(model.clone())
 
 
 class Forgetful:

@@ -7,6 +7,7 @@ cdef class ModelCore(Stateful):
     cdef readonly Learner _learner
     cdef public list _labels  # by class number; None for a model of numbers
     cdef public dict _codes   # label -> class number, for the spellings met so far
+    cdef public double _negatives_kept  # the share of negatives in what it learns from
     cdef list _spare_scratch
     cdef Py_ssize_t readers   # calls in progress without the GIL; -1 while one is changing the model
 
@@ -15,3 +16,10 @@ cdef class ModelCore(Stateful):
     cdef object labelled(self, const double* out, Py_ssize_t outputs)
     cpdef _enter(self, bint writing)
     cpdef _leave(self, bint writing)
+
+
+cdef inline void undo_sampling(double* out, double negatives_kept) noexcept nogil:
+    """From two classes' probabilities in a thinned log to those in the whole (He et al. 2014)."""
+    if negatives_kept != 1:
+        out[1] = out[1] / (out[1] + (1 - out[1]) / negatives_kept)
+        out[0] = 1 - out[1]

@@ -10,6 +10,7 @@ from _streamcore.core.state import Stateful
 
 class ModelCore(Stateful):
     _labels: list[Any] | None
+    _negatives_kept: float
     _codes: dict[Any, float]
     @property
     def _learner(self) -> Learner: ...

@@ -20,7 +20,7 @@ cdef class ModelCore(Stateful):
     """The Python half supplies `_record_reader()` and `_label_code(y, weight)`."""
 
     def __cinit__(self):
-        self._codes, self._spare_scratch = {}, []
+        self._codes, self._spare_scratch, self._negatives_kept = {}, [], 1
 
     def _use(self, Learner learner not None):
         self._learner = self.children["learner"] = learner
@@ -86,7 +86,9 @@ cdef class ModelCore(Stateful):
         try:
             scratch = self.encode(x, &row)
             self._learner.prefetch(&row)
+            out[1] = 0
             self._learner.predict(&row, out)
+            undo_sampling(out, self._negatives_kept)
             self._spare_scratch.append(scratch)
         finally:
             self._leave(False)
@@ -125,7 +127,7 @@ cdef class ModelCore(Stateful):
         """
         cdef double ignored[MAX_OUTPUTS]
         cdef double* first = ignored
-        cdef Py_ssize_t stride = 0, done = 0
+        cdef Py_ssize_t i, stride = 0, done = 0
         if not 0 <= start < stop <= min(batch.size, labels.shape[0], weights.shape[0]):
             raise IndexError(stop)
         if out is not None:
@@ -141,6 +143,9 @@ cdef class ModelCore(Stateful):
         except BadRow as error:
             error.row = start + done
             raise
+        finally:
+            for i in range(done if stride > 1 and self._negatives_kept != 1 else 0):
+                undo_sampling(first + i * stride, self._negatives_kept)
 
     def _width(self):
         """How many numbers a prediction can have while the known labels are learned."""

@@ -53,7 +53,7 @@ class Progress:
             self._bar = Progress(
                 console=Console(stderr=True), transient=True, redirect_stdout=False
             )
-            self._task = self._bar.add_task("", total=None if share is None else 1)
+            self._task = self._bar.add_task(f"{rows:,} rows", total=None if share is None else 1)
             self._bar.start()
         self._bar.update(self._task, description=f"{rows:,} rows", completed=share or 0)
 

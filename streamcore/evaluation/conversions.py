@@ -31,7 +31,7 @@ class Conversions:
         atomic: Callable[[], AbstractContextManager[None]],
     ) -> None:
         key, time = str(options.on), str(options.label_time or options.time)
-        reading = options.reading(None)._replace(label=key, format=None)
+        reading = options.reading(None)._replace(landmark=key, format=None)
         self.inputs = Inputs(options.conversions, reading)
         facts = [ColumnPlan(key, Kind.JOIN_KEY), ColumnPlan(time, Kind.TIME)]
         schema = Schema([Column(key, "row id"), Column(time, "time")])

@@ -111,7 +111,7 @@ class Options(NamedTuple):
     def reading(self, schema: Schema | None) -> ReadOptions:
         files = self.format, self.encoding, self.separator, self.decimal, self.header
         named = (c for c in (self.label, self.time) if c is not None)
-        return ReadOptions(*files, label=next(named, None), schema=schema)
+        return ReadOptions(*files, self.label, schema, landmark=next(named, None))
 
 
 _COLUMN_OPTIONS = ("label", "weight", "offset", "time", "label_time", "on")

@@ -59,7 +59,7 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
             ):
                 outputs, faults = _predict_batch(model, batch)
                 for row in sorted(faults):
-                    if settings.on_bad_row != "skip":
+                    if settings.on_bad_row != "skip" or not faults[row].skippable:
                         raise row_error(batch, row, faults[row])
                     rejects.add(row_place(batch, row), faults[row])
                 predictions = served(model, outputs, by_label)

@@ -200,7 +200,7 @@ class Replayer:
         self.model._meet_fields(batch)
         out = np.zeros((len(batch), self.model._width()))
         every, first = self.options.checkpoint_every, start
-        barrier = end if self.options.on_bad_row == "skip" else min([end, *faults])
+        barrier = min([end, *(row for row in faults if self._stops(faults[row]))])
         while start < end:
             stop = barrier if not every else min(barrier, start + every - self._rows_seen() % every)
             with self._step():
@@ -212,7 +212,7 @@ class Replayer:
                 if times is not None and stop > start and np.isfinite(times.clock[stop - 1]):
                     self._facts["clock"] = float(times.clock[stop - 1])
                 reading.consume(batch, start, stop)
-                if stop < end and stop in faults and self.options.on_bad_row != "skip":
+                if stop < end and stop in faults and self._stops(faults[stop]):
                     self._refuse(batch, stop, faults[stop])
             if every and stop > start and self._rows_seen() % every == 0:
                 self._save()
@@ -239,8 +239,6 @@ class Replayer:
             clock, rows = self._facts["clock"], self._facts["rows"]
             times, untimely = row_times(batch, start, labels, options, clock, rows, windowed)
             faults = untimely | faults
-        if options.negatives_kept is not None:
-            weights = np.where(labels == 0, weights / options.negatives_kept, weights)
         if len(faults) > len(batch.rejections):
             weights = weights.copy()
             weights[list(faults)] = -1
@@ -271,14 +269,19 @@ class Replayer:
             except BadRow as error:
                 reached, faults[error.row] = error.row, error
             if self._queue is None:
-                self.history.scores._add_rows(out, labels, weights, start, reached)
-            if reached < stop and self.options.on_bad_row != "skip":
+                kept = self.model._negatives_kept
+                counted = weights if kept == 1 else np.where(labels == 0, weights / kept, weights)
+                self.history.scores._add_rows(out, labels, counted, start, reached)
+            if reached < stop and self._stops(faults[reached]):
                 return reached
             start = reached + 1
         return stop
 
+    def _stops(self, error: BadRow) -> bool:
+        return self.options.on_bad_row != "skip" or not error.skippable
+
     def _refuse(self, batch: Batch, row: int, error: BadRow) -> None:
-        if self.options.on_bad_row != "skip":
+        if self._stops(error):
             raise row_error(batch, row, error)
         self._rejects.add(row_place(batch, row), error)
         self._facts["rejected"] += 1

@@ -14,8 +14,8 @@ from streamcore.evaluation.replayer import Replayer
 from streamcore.evaluation.setup import infer_schema, resumed, start, survey
 from streamcore.models.base import Model
 from streamcore.schema.columns import Names, Schema
-from streamcore.schema.inference import SHORT_HEAD, schema_toml
-from streamcore.schema.sample import Profile
+from streamcore.schema.inference import schema_toml
+from streamcore.schema.sample import SHORT_HEAD, Profile
 from streamcore.sources.files import Inputs, is_path
 from streamcore.storage.atomic import replacing
 

@@ -12,8 +12,9 @@ from streamcore.evaluation.timing import check_timing
 from streamcore.linear.crosses import check_crosses
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.schema.columns import Column, NumberStyle, Schema
-from streamcore.schema.inference import LONG_HEAD, Head, choose_columns, infer_columns, read_columns
+from streamcore.schema.inference import Head, choose_columns, infer_columns, read_columns
 from streamcore.schema.plan import ColumnPlan
+from streamcore.schema.sample import LONG_HEAD
 from streamcore.schema.target import Target, infer_target
 from streamcore.sources.files import Inputs
 from streamcore.sources.times import infer_time_format
@@ -140,8 +141,10 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
             spelling = infer_time_format([found.head.profile(str(times[0]), long=True)])
         options = options._replace(time_format=spelling)
     classes = 0 if not isinstance(model, Classifier) else 2 if len(model.classes) == 2 else 3
-    if options.negatives_kept is not None and classes != 2:
-        raise ValueError("--negatives-kept needs a label with two classes")
+    if options.negatives_kept is not None:
+        if not isinstance(model, Classifier) or classes != 2 or isinstance(model, Foreign):
+            raise ValueError("--negatives-kept needs two classes and one of streamcore's models")
+        model.adopt_sampling(options.negatives_kept)
     options = check_timing(options, classes == 2, model._learner.can_amend)
     model.history = History(classes, options.settings())
     return model, options

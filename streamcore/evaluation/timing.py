@@ -26,8 +26,6 @@ def check_timing(options: Options, two_classes: bool, can_amend: bool) -> Option
         and o.window is None,
         "with a join, labels come from --conversions; leave out --label and --delay": joins
         and (o.label is not None or o.delay is not None),
-        "--negatives-kept cannot go with a join, whose rows have no label when shown": joins
-        and o.negatives_kept is not None,
         "a join needs a model of two classes": joins and not two_classes,
         "give either --delay or --label-time, not both": len(sources) == 2,
         "--delay and --window must both be rows, or both durations": len({type(s) for s in spans})

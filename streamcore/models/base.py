@@ -41,6 +41,8 @@ class Model(Persistent, ModelCore):
     number_style: ClassVar[NumberStyle] = "raw"
     #: Whether the model learns from labels at all.
     supervised: ClassVar[bool] = True
+    #: The conformance checks that do not apply to this kind of model, with the reasons.
+    exempt_checks: ClassVar[dict[str, str]] = {}
 
     schema: Schema | None = None
     #: What `replay` needs in order to resume: settings, metrics, position and pending rows.
@@ -169,12 +171,18 @@ class Classifier(Model):
         super().bind()
         self._classes = Classes(self.facts.get("labels", ()), self.two_classes)
         self._labels, self._codes = self._classes.shown(), {}
+        self._negatives_kept = self.facts.get("negatives kept", 1.0)
 
     def adopt_labels(self, labels: list[Label], positive_last: bool = False) -> None:
         """Number the classes before learning. `positive_last` keeps this order in `classes`."""
         self.facts["labels"] = labels
         if positive_last and labels != sorted(labels, key=sort_key):
             self.facts["positive last"] = True
+        self.bind()
+
+    def adopt_sampling(self, negatives_kept: float) -> None:
+        """Say that the rows to learn have only this share of all negatives. Predictions allow for it."""
+        self.facts["negatives kept"] = negatives_kept
         self.bind()
 
     @property

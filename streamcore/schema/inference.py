@@ -18,14 +18,8 @@ from streamcore.schema.columns import (
     Schema,
 )
 from streamcore.schema.roles import complete, guess_role
-from streamcore.schema.sample import Profile, Sample
+from streamcore.schema.sample import SHORT_HEAD, Profile, Sample, long_head_rows
 from streamcore.schema.target import Target
-
-# The short head decides all that it can, so a log split into days gets the schema of the whole.
-SHORT_HEAD = 1000
-LONG_HEAD = 50_000
-LONG_HEAD_CELLS = 1_000_000
-
 
 class Head:
     """The first rows of a log. The long head is read only if the short one leaves a question."""
@@ -39,7 +33,7 @@ class Head:
 
     def profile(self, name: str, long: bool = False) -> Profile:
         if long and self._long is None:
-            rows = min(LONG_HEAD, LONG_HEAD_CELLS // len(self.short.cells))
+            rows = long_head_rows(len(self.short.cells))
             self._long = self._sample(rows) if rows > SHORT_HEAD else self.short
         sample = self._long if long and self._long is not None else self.short
         return Profile(name, sample.cells[name])

@@ -14,6 +14,15 @@ from streamcore.schema.columns import Names
 #: Stands for a cell that holds a list.
 LIST_CELL = "\0list"
 
+# The short head decides all that it can, so a log split into days gets the schema of the whole.
+SHORT_HEAD = 1000
+LONG_HEAD = 50_000
+LONG_HEAD_CELLS = 1_000_000
+
+
+def long_head_rows(columns: int) -> int:
+    return min(LONG_HEAD, LONG_HEAD_CELLS // max(columns, 1))
+
 
 class Sample(NamedTuple):
     """`cells[name][row]`; a missing cell is "". `categories` are declared so by the file."""

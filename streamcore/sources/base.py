@@ -13,7 +13,7 @@ LABEL = "label"
 
 
 class ReadOptions(NamedTuple):
-    """How files are written; None is decided from each file. `label` and `schema` find headers."""
+    """How files are written; None is decided from each file. The rest find headers."""
 
     format: str | None = None
     encoding: str | None = None
@@ -22,6 +22,8 @@ class ReadOptions(NamedTuple):
     header: bool | None = None
     label: str | int | None = None
     schema: Schema | None = None
+    #: A column that is known to be there, such as the label.
+    landmark: str | int | None = None
 
 
 class Parser(Protocol):

@@ -75,7 +75,7 @@ class DelimitedSource(StreamSource):
         return max(present, key=lambda mark: _usual_width(self._split(mark, SHAPE_ROWS))[0])
 
     def _find_header(self, rows: list[HeadRow], options: ReadOptions) -> HeadRow | None:
-        schema, label = options.schema, options.label
+        schema, label = options.schema, options.landmark
         if options.header is False or (options.header is None and schema and not schema.has_header):
             return None
         if schema is not None and schema.has_header:

@@ -1,23 +1,24 @@
 """Sources whose rows are dicts: iterables, JSON Lines and ARFF."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from _streamcore.core.batch import BadRow, Batch
 from _streamcore.reading.records import flat_record
 from streamcore.errors import InputError
-from streamcore.schema.columns import MAX_COLUMNS, Names
+from streamcore.schema.columns import Names
 from streamcore.schema.plan import Plan
-from streamcore.schema.sample import Sample, as_text
+from streamcore.schema.sample import Sample, as_text, long_head_rows
 from streamcore.sources.base import LABEL, Parser, Source
 from streamcore.sources.stream import MAX_LINE_BYTES, ByteStream
 from streamcore.sources.text import RowTooLong, StreamSource
 
 BATCH_ROWS = 1024
+FEW_KEYS = 1000
 
 #: A row's number, its dict (or why it has none), and its label if that comes apart.
 Record = tuple[int, Any, Any]
@@ -27,6 +28,7 @@ class RecordSource(Source):
     # Python does the work here, and a user's iterable may belong to its thread.
     threaded, has_open_columns = False, True
     label_apart = False
+    _keys: list[Any] | None = None
     declared_categories: frozenset[str] = frozenset()
 
     def _start(self, records: Iterator[Record]) -> None:
@@ -42,26 +44,37 @@ class RecordSource(Source):
         return held or list(islice(self._records, BATCH_ROWS))
 
     def sample(self, rows: int) -> Sample:
-        head = self._head(rows)
+        head = [self._flat(x, y) for _, x, y in self._head(rows)]
+        if head and not any(head) and isinstance(error := self._held[0][1], BadRow):
+            raise InputError(f"{self.place(self._held[0][0])}: {error}")
+        if self._keys is None:
+            self._keys = self._choose_keys(head)
         cells: dict[str, Any] = {}
-        for row, (_, x, y) in enumerate(head):
-            with suppress(BadRow):
-                record = flat_record(x) if isinstance(x, dict) else {}
-                for name, value in (
-                    record | {self.own_label: y} if self.label_apart else record
-                ).items():
-                    if (key := str(name).strip()) not in cells:
-                        cells[key] = [""] * len(head)
-                    cells[key][row] = as_text(value)
-            if len(cells) > MAX_COLUMNS:
-                raise InputError(f"{self.name} has more than {MAX_COLUMNS:,} different keys")
-        if head and not cells and isinstance(error := head[0][1], BadRow):
-            raise InputError(f"{self.place(head[0][0])}: {error}")
+        for key in self._keys:
+            column = [as_text(record[key]) if key in record else "" for record in head]
+            name = str(key).strip()
+            cells[name] = list(map(max, cells[name], column)) if name in cells else column
         return Sample(len(head), cells, self.declared_categories)
 
+    def _flat(self, x: Any, y: Any) -> dict[Any, Any]:
+        with suppress(BadRow):
+            if isinstance(x, dict):
+                return flat_record(x) | {self.own_label: y} if self.label_apart else flat_record(x)
+        return {}
+
+    def _choose_keys(self, head: list[dict[Any, Any]]) -> list[Any]:
+        """The keys that become columns. Any others are read by their content, as they come."""
+        counts = Counter(chain.from_iterable(head))
+        if len(counts) > FEW_KEYS:  # A vocabulary, of which each row has a few.
+            return [key for key, count in counts.items() if count > len(head) / 10]
+        # As in a table, a column that starts out blank is a column.
+        ahead = self._head(long_head_rows(len(counts))) if self.has_open_columns else []
+        keys = dict.fromkeys(chain(counts, *(self._flat(x, y) for _, x, y in ahead[len(head) :])))
+        return list(keys if len(keys) <= FEW_KEYS else counts)
+
     def parsers(self, plan: Plan) -> Callable[[], Parser]:
-        names = Names(self.sample(BATCH_ROWS).cells) if plan.schema or plan.label() else None
-        if names is not None and names.names:
+        names = Names({key for _, x, y in self._head(BATCH_ROWS) for key in self._flat(x, y)})
+        if names.names:
             # Any other key may be absent for a while; one of these must be there.
             label, features = plan.label(), plan.schema.features if plan.schema else []
             if label is not None and names.place(label.name) is None:

@@ -99,7 +99,7 @@ class TimeReader:
         if numeric is not None and not day_first and self.format != "month-first":
             raise ValueError(_ambiguous(text))
         try:
-            moment = parser.parse(text, _NO_DATE, dayfirst=day_first, tzinfos=zone)
+            moment = parser.parse(text, default=_NO_DATE, dayfirst=day_first, tzinfos=zone)
         except (ValueError, OverflowError) as error:
             cause = f": {error}" if "zone" in str(error) else ""
             raise ValueError(f"{text!r:.60} is not a time{cause}") from None

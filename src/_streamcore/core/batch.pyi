@@ -11,7 +11,8 @@ class BadRow(ValueError):
     column: str | None
     text: str
     row: int
-    def __init__(self, cause: str, column: str | None = None) -> None: ...
+    skippable: bool
+    def __init__(self, cause: str, column: str | None = None, skippable: bool = True) -> None: ...
 
 class Batch:
     source: Any

@@ -19,8 +19,9 @@ ENTRY_TYPES = {"keys": np.uint32, "fields": np.uint32, "values": np.float64}
 class BadRow(ValueError):
     """One row cannot be used. Whoever knows where the row came from adds that to the message."""
 
-    def __init__(self, cause, column=None):
-        super().__init__(cause, column)
+    def __init__(self, cause, column=None, skippable=True):
+        super().__init__(cause, column, skippable)
+        self.skippable = skippable  # False if skipping would lose good rows.
         self.cause, self.column, self.text, self.row = cause, column, "", 0
 
     def __str__(self):

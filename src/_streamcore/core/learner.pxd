@@ -13,7 +13,7 @@ cdef class Learner(Stateful):
     # classification. Classes are numbered from 0; a learner that takes any number of them raises
     # `outputs` as it learns, and gives no probability to a class that it has not learned yet.
     cdef readonly Py_ssize_t outputs
-    # Whether `presume` and `amend` work, and how many numbers `serve` leaves for them.
+    # Whether `amend` works, and how many numbers `serve` leaves in its memo.
     cdef readonly bint can_amend
     cdef readonly Py_ssize_t memo_size
     # Whether the learner looks at `Row.fields`, and whether it wants `meet_field` calls.
@@ -28,13 +28,16 @@ cdef class Learner(Stateful):
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil
 
     # `predict`, for the one caller that is also teaching the learner, so it may use the learner's
-    # scratch memory. It leaves `memo_size` numbers for `presume` and `amend`.
+    # scratch memory. It leaves `memo_size` numbers for `learn_served` and `amend`.
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil
 
-    # For log loss. `presume` learns a served row under the label that it has so far. If that was
-    # 0 and a conversion follows, `amend` turns it into 1: a gradient of -weight on the margin.
-    cdef int presume(self, const Row* row, double y, double weight,
-                     const double* memo) except -1 nogil
+    # `learn`, for a row that was served earlier. The memo lets a learner judge its parts by what
+    # they said then, before they had seen the rows in between.
+    cdef int learn_served(self, const Row* row, double y, double weight,
+                          const double* memo) except -1 nogil
+
+    # Under log loss, turn a row that was learned as a negative into a positive: a gradient of
+    # -weight on the margin.
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil
 
     # A hint that this row comes soon, where no `Row.upcoming` says so. Only keys and size are set.

@@ -19,9 +19,9 @@ cdef class Learner(Stateful):
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
         return self.predict(row, out)
 
-    cdef int presume(self, const Row* row, double y, double weight,
-                     const double* memo) except -1 nogil:
-        cdef double out[2]
+    cdef int learn_served(self, const Row* row, double y, double weight,
+                          const double* memo) except -1 nogil:
+        cdef double out[MAX_OUTPUTS]
         return self.learn(row, y, weight, out)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:

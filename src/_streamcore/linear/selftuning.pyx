@@ -134,13 +134,12 @@ cdef class SelfTuningLearner(HashedLearner):
         self.hasher.expand(row, &self.features)
         forward(self, &self.features, row.offset, &p, out)
         warm(self.hasher, row.upcoming, row.size)
-        if not weight * (1 + fabs(y)) < 1e300:
-            refuse_overflow()
+        check_size(y, weight)
         if self.logistic:
             learn_class(self, &p, y, weight, 1)
             update_blend(self, p.opinions, weight * (out[1] - y), weight * out[0] * out[1], 1)
         else:
-            learn_number(self, &p, within_reach(self.summary, y, p.base), weight)
+            learn_number(self, &p, y, weight, p.opinions, p.base)
         return 0
 
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
@@ -154,8 +153,8 @@ cdef class SelfTuningLearner(HashedLearner):
         memo[FILTERS] = p.base
         return 0
 
-    cdef int presume(self, const Row* row, double y, double weight,
-                     const double* memo) except -1 nogil:
+    cdef int learn_served(self, const Row* row, double y, double weight,
+                          const double* memo) except -1 nogil:
         return learn_part(self, row, y, 1, weight, memo)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
@@ -207,6 +206,10 @@ cdef inline int forward(SelfTuningLearner self, Features* features, double offse
     return 0
 
 
+cdef inline int check_size(double y, double weight) except -1 nogil:
+    return 0 if weight * (1 + fabs(y)) < 1e300 else refuse_overflow()
+
+
 cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double weight,
                              double presumed) noexcept nogil:
     """The gradient is presumed × probability - y, so `presumed` = 0 gives `amend`'s part."""
@@ -227,6 +230,10 @@ cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, dou
     cdef int k
     self.hasher.expand(row, &self.features)
     forward(self, &self.features, row.offset, &p, out)
+    check_size(y, weight)
+    if not self.logistic:
+        learn_number(self, &p, y, weight, served, served[FILTERS])
+        return 0
     learn_class(self, &p, y, weight, presumed)
     # The blend is judged by the margins that were served: today's may have seen the other part.
     for k in range(LANES):
@@ -237,19 +244,22 @@ cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, dou
     return 0
 
 
-cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
-                              double weight) noexcept nogil:
+cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y, double weight,
+                              const double* opinions, double base) noexcept nogil:
     """Variances are in units of the noise, so the scale of the labels does not matter."""
     cdef Summary* s = self.summary
+    cdef double scaled[LANES]
     cdef double error, precision
     cdef int k
+    y = within_reach(s, y, p.base)
     if s.label_reach > 0:
-        error = (p.margin - y) / s.label_reach
+        error, scaled[LEVEL] = (base - y) / s.label_reach, 0
+        for k in range(FILTERS):
+            scaled[k] = opinions[k] / s.label_reach
+            error += s.blend[k] * scaled[k]
         s.noise += (error * error - s.noise) * max(weight / (s.weight + weight), 0.01)
         precision = weight / (s.noise + 1e-12)
-        for k in range(FILTERS):
-            p.opinions[k] /= s.label_reach
-        update_blend(self, p.opinions, precision * error, precision, 1)
+        update_blend(self, scaled, precision * error, precision, True)
     # The first label only sets the mean.
     cdef double evidence = weight if s.weight > 0 or not self.has_intercept else 0
     for k in range(FILTERS):

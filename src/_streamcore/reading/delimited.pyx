@@ -279,7 +279,7 @@ cdef bint only_separators(DelimitedReader self) noexcept nogil:
 
 cdef int refuse_shape(DelimitedReader self, Py_ssize_t count, int64_t lines) except -1 with gil:
     if self.flaw == OPEN_QUOTE:
-        raise BadRow("a quote opens and never closes")
+        raise BadRow("a quote opens and never closes", None, False)
     spanning = f" (a quoted cell makes it {lines:,} lines long)" if lines > 1 else ""
     if self.flaw == TEXT_AFTER_QUOTE:
         raise BadRow(f'the row has text after a closing quote{spanning}; inside quotes, write ""')

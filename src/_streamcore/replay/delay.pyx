@@ -10,7 +10,7 @@ from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport prefetch, unlikely
 from _streamcore.core.learner cimport MAX_MEMO, MAX_OUTPUTS, Learner
 from _streamcore.core.state cimport Stateful
-from _streamcore.model cimport ModelCore
+from _streamcore.model cimport ModelCore, undo_sampling
 from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry, KeyTable, state_of
 from _streamcore.replay.pending cimport (
     SETTLED, TAUGHT, Pending, PendingRows, keys_of, notes_of, refuse_damage, words_of,
@@ -91,6 +91,7 @@ cdef class DelayQueue(Stateful):
     cdef Learner learner
     cdef Scores scores
     cdef bint has_classes
+    cdef double negatives_kept
 
     def __init__(self, Policy policy, double window, bint silence_is_negative, bint joins,
                  int64_t most_bytes):
@@ -146,6 +147,7 @@ cdef class DelayQueue(Stateful):
         if self.policy == CORRECTED and not (model._learner.can_amend and self.silence_is_negative):
             raise ValueError("this model cannot take a negative back")
         self.learner, self.scores, self.has_classes = model._learner, scores, model._labels is not None
+        self.negatives_kept = model._negatives_kept
 
     def run(self, Batch batch not None, const double[:] labels, const double[:] weights,
             const double[:] times, const double[:] arrivals, double[:, ::1] out,
@@ -171,7 +173,7 @@ cdef class DelayQueue(Stateful):
                         info.label_time, info.join_key = arrivals[i], batch.infos[i].join_key
                         show(self, &row, &info, prediction)
                         memcpy(&out[i, 0], prediction, min(self.learner.outputs, out.shape[1]) * 8)
-        except (BadRow, MemoryError) as error:
+        except BadRow as error:
             error.row = i
             raise
 
@@ -201,8 +203,11 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
     cdef double label = info.label, arrival = info.label_time
     cdef KeyEntry* entry = NULL
     advance(self, info.time)
+    out[1] = 0
+    self.learner.serve(row, out, memo)
+    undo_sampling(out, self.negatives_kept)
     if info.weight == 0 or (label != label and not self.joins):
-        return self.learner.serve(row, out, memo)
+        return 0
     if self.joins:
         entry = find_key(self, info.join_key)
         label, arrival = claim_key(self, entry, info.time), entry.position
@@ -215,9 +220,8 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
     cdef Row kept = row[0]
     kept.size *= self.policy != INSTANT
     cdef int64_t position = self.rows.extent.tail
-    self.learner.serve(row, out, memo)
     cdef Py_ssize_t outputs = self.learner.outputs
-    cdef Py_ssize_t memo_size = self.learner.memo_size * (self.policy == CORRECTED)
+    cdef Py_ssize_t memo_size = self.learner.memo_size
     cdef Pending* pending = self.rows.append(&kept, self.learner.reads_fields, outputs, memo_size)
     pending.time, pending.label, pending.weight = info.time, label, info.weight
     memcpy(notes_of(pending), out, outputs * sizeof(double))
@@ -233,7 +237,7 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
     if self.policy == CORRECTED:
         join_stratum(self, position, info)
     elif self.policy == INSTANT and label == label:
-        self.learner.learn(row, label, info.weight, out)
+        self.learner.learn_served(row, label, info.weight, memo)
     return 0
 
 
@@ -358,7 +362,7 @@ cdef inline int arrive(DelayQueue self, Arrival arrival, double now) except -1 n
     if now < INFINITY:
         age_bin = <int64_t> (bits_of((arrival.time - pending.time) / self.window) >> 50) - 4 * 1007
         self.age_counts[min(max(age_bin, 0), AGE_BINS - 1)] += pending.weight
-    return teach(self, pending, True)
+    return teach(self, pending, 1)
 
 
 cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
@@ -373,34 +377,30 @@ cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
         stratum.next = -1
     find_soonest(self)
     warm(self, <int64_t> self.strata[self.soonest].next, True)
-    return teach(self, pending, False)
+    return teach(self, pending, 0)
 
 
 cdef inline int settle(DelayQueue self, Pending* pending) except -1 nogil:
     pending.flags |= SETTLED
     self.counts.settled += 1
     if pending.label == pending.label:
-        self.scores.add(notes_of(pending), pending.outputs, pending.label, pending.weight)
+        self.scores.add(notes_of(pending), pending.outputs, pending.label,
+                        pending.weight / (self.negatives_kept if pending.label == 0 else 1))
         if self.policy == WAIT:
-            teach(self, pending, False)
+            teach(self, pending, pending.label)
     return 0
 
 
-cdef inline int teach(DelayQueue self, Pending* pending, bint converted) except -1 nogil:
-    cdef double out[MAX_OUTPUTS]
+cdef inline int teach(DelayQueue self, Pending* pending, double y) except -1 nogil:
     cdef const double* memo = notes_of(pending) + pending.outputs
     cdef Row row
     self.rows.borrow(pending, &row)
-    if self.policy != CORRECTED:
-        if self.has_classes and not 0 <= pending.label < MAX_OUTPUTS:
-            refuse_damage()
-        return self.learner.learn(&row, pending.label, pending.weight, out)
-    if pending.memo_size != self.learner.memo_size:
+    if pending.memo_size != self.learner.memo_size or (self.has_classes and not 0 <= y < MAX_OUTPUTS):
         refuse_damage()
     if pending.flags & TAUGHT:
-        return self.learner.amend(&row, pending.weight, memo) if converted else 0
+        return self.learner.amend(&row, pending.weight, memo) if y else 0
     pending.flags |= TAUGHT
-    return self.learner.presume(&row, converted, pending.weight, memo)
+    return self.learner.learn_served(&row, y, pending.weight, memo)
 
 
 cdef inline int warm(DelayQueue self, int64_t position, bint cells) except -1 nogil:

@@ -8,6 +8,8 @@ from _streamcore.core.state cimport data_of
 
 import numpy as np
 
+from _streamcore.core.batch import BadRow
+
 
 cdef class PendingRows(Stateful):
     def __init__(self, int64_t most_bytes):
@@ -83,10 +85,8 @@ cdef class PendingRows(Stateful):
         cdef Extent extent = self.extent[0]
         cdef Py_ssize_t live = extent.tail - extent.head, dead = extent.head - extent.base
         if 8 * (live + words) > self.most_bytes:
-            raise MemoryError(
-                f"the rows that wait for their labels need more than {self.most_bytes / 1e6:,.0f} "
-                "MB; shorten the window, or raise --max-pending"
-            )
+            cause = f"the pending rows need more than {self.most_bytes:,} bytes"
+            raise BadRow(f"{cause}; shorten the window, or raise --max-pending", None, False)
         if 3 * (live + words) > 2 * self.capacity:
             old = self.arrays["words"]
             self.arrays["words"] = np.zeros(2 * (live + words), np.uint64)

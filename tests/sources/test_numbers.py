@@ -1,0 +1,49 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from _streamcore.reading.numbers import read_numbers
+
+
+@settings(max_examples=1500)
+@given(
+    st.floats(allow_nan=False).map(repr)
+    | st.from_regex(r"[-+]?([0-9]{1,9}\.?[0-9]{0,6}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,3})?", fullmatch=True)
+)
+def test_numbers_round_exactly_as_pythons(text):
+    assert read_numbers([text]) == read_numbers([text.replace(".", ",")], ",") == [float(text)]
+
+
+@settings(max_examples=1500)
+@given(st.text("0123456789.-+eE/:x", min_size=2, max_size=9))
+def test_what_python_refuses_is_no_number(text):
+    try:
+        expected = float(text)
+    except ValueError:
+        expected = None
+    assert read_numbers([text]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "expected"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1.234.567,5", ",", 1234567.5),
+        ("1\u00a0234,5", ",", 1234.5),
+        (" 12 ", ".", 12),
+        ("1,5", ".", None),
+        ("0,123", ".", None),
+        ("1234,567", ".", None),
+        ("1.5", ",", None),
+        ("12 kg", ".", None),
+    ],
+)
+def test_grouped_thousands_are_read_and_look_alikes_are_not(text, point, expected):
+    assert read_numbers([text], point) == [expected]
+
+
+@pytest.mark.parametrize("text", ["", " ", "NA", "n/a", "NaN", "NULL", "None", "\\N", "?", "#N/A"])
+def test_words_for_missing(text):
+    assert math.isnan(read_numbers([text])[0])
