@@ -16,7 +16,9 @@ def imports(path):
     return set(re.findall(r"^\s*(?:from|import|cimport) ([\w.]+)", path.read_text(), re.MULTILINE))
 
 
-@pytest.mark.parametrize("path", [p for s in ("py", "pyx", "pxd") for p in KERNELS.rglob(f"*.{s}")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", [p for s in ("py", "pyx", "pxd") for p in KERNELS.rglob(f"*.{s}")], ids=lambda p: p.name
+)
 def test_imports_run_one_way(path):
     part, modules = path.relative_to(KERNELS).parts[0].split(".")[0], imports(path)
     assert not [module for module in modules if module.split(".")[0] == "streamcore"]

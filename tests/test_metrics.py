@@ -19,7 +19,9 @@ def test_weighted_metrics_agree_with_exact_ones(rows, rate, spread):
     y, weights = random.random(rows) < p, random.uniform(0, 3, rows)
     y[:2] = True
     values = scored(y, p, weights)
-    assert values["auc"] == pytest.approx(exact.roc_auc_score(y, p, sample_weight=weights), abs=1e-4)
+    assert values["auc"] == pytest.approx(
+        exact.roc_auc_score(y, p, sample_weight=weights), abs=1e-4
+    )
     assert values["log_loss"] == pytest.approx(exact.log_loss(y, p, sample_weight=weights))
     assert values["accuracy"] == pytest.approx(np.average(y == (p > 0.5), weights=weights))
     assert values["calibration"] == pytest.approx(p @ weights / (y @ weights))

@@ -119,7 +119,9 @@ class Classes:
                 f"{label!r} is a third label, but the classes are {first!r} and {second!r}"
             )
         if len(self.labels) == MAX_CLASSES:
-            raise BadRow(f"{label!r} would be one class more than the limit of {MAX_CLASSES:,}", None, False)
+            raise BadRow(
+                f"{label!r} would be one class more than the limit of {MAX_CLASSES:,}", None, False
+            )
         if not add:
             return math.nan
         if not self.two:

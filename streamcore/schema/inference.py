@@ -21,6 +21,7 @@ from streamcore.schema.roles import complete, guess_role
 from streamcore.schema.sample import SHORT_HEAD, Profile, Sample, long_head_rows
 from streamcore.schema.target import Target
 
+
 class Head:
     """The first rows of a log. The long head is read only if the short one leaves a question."""
 

@@ -17,8 +17,9 @@ from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.schema.sample import Sample, as_text
 from streamcore.sources.base import Parser, Source
 
-BATCH_CELLS = 80_000
-PARQUET_BATCH_CELLS = 1_300_000
+BATCH_CELLS = 160_000
+PARQUET_BATCH_CELLS = 6_000_000
+SMALL_DICTIONARY_BYTES = 200_000
 
 _LAYOUTS = {
     pa.null(): Layout.NULLS,
@@ -72,7 +73,7 @@ def _readable(array: Any, column: ColumnPlan) -> ArrowColumn:
 
 def _flat_arrays(names: Iterable[Any], arrays: Iterable[Any]) -> dict[Any, Any]:
     """A struct's fields become columns named outer.inner."""
-    flat = {}
+    flat: dict[Any, Any] = {}
     for name, array in zip(names, arrays, strict=True):
         if types.is_struct(array.type):
             flat |= _flat_arrays((f"{name}.{field.name}" for field in array.type), array.flatten())
@@ -159,7 +160,7 @@ class _ArrowParser:
         self._pieces, self._reader = pieces, reader
 
     def fetch(self) -> bool:
-        self._piece = next(self._pieces, ())
+        self._piece: Any = next(self._pieces, ())
         return bool(self._piece)
 
     def parse(self, batch: Batch) -> None:
@@ -234,24 +235,57 @@ def arrow_file_source(path: str) -> Source:
 
 class ParquetSource(ArrowSource):
     def __init__(self, path: str) -> None:
-        import pyarrow.parquet as pq
-
         self.name = self.path = path
-        with self._explaining():
-            self._file = pq.ParquetFile(path, page_checksum_verification=True)
-            super().__init__(path, self._file.schema_arrow, self._file.metadata.num_rows)
+        with self._explaining(), self._open() as file:
+            self._stored, self._metadata = file.schema_arrow, file.metadata
+        super().__init__(path, self._stored, self._metadata.num_rows)
+
+    def _open(self, **options: Any) -> Any:
+        from pyarrow.parquet import ParquetFile
+
+        return ParquetFile(self.path, page_checksum_verification=True, pre_buffer=False, **options)
 
     def _tables(self, wanted: list[Any] | None) -> Iterator[tuple[int, dict[Any, Any]]]:
-        stored = dict(zip(self._file.schema_arrow.names, self._top_names, strict=True))
+        names = dict(zip(self._stored.names, self._top_names, strict=True))
+        rows, options = 1000, {}
         if wanted is not None:
-            needed = {
-                *wanted,
-                *(name.rsplit(".", n)[0] for name in wanted for n in range(1, name.count(".") + 1)),
-            }
-            stored = {raw: name for raw, name in stored.items() if name in needed}
-        rows = 1000 if wanted is None else math.ceil(PARQUET_BATCH_CELLS / (len(stored) + 1))
-        for batch in self._file.iter_batches(rows, columns=list(stored)):
-            yield batch.num_rows, _flat_arrays(map(stored.get, batch.schema.names), batch.columns)
+            tops = {name.rsplit(".", n)[0] for name in wanted for n in range(name.count(".") + 1)}
+            names = {stored: name for stored, name in names.items() if name in tops}
+            rows, options = self._batch_rows(len(names)), {"read_dictionary": self._dictionaries()}
+        with self._open(**options) as file:
+            batches = file.iter_batches(rows, columns=list(names))
+            for batch in batches if wanted is None else _one_ahead(batches):
+                yield batch.num_rows, _flat_arrays(map(names.get, batch.schema.names), batch.columns)
 
-    def close(self) -> None:
-        self._file.close()
+    def _batch_rows(self, columns: int) -> int:
+        """A row group at a time if that fits, since each batch repeats its group's dictionaries."""
+        group = self._metadata.row_group(0).num_rows if self._metadata.num_row_groups else 1
+        return int(min(max(group, 1024), PARQUET_BATCH_CELLS // (columns + 1) + 1))
+
+    def _dictionaries(self) -> list[str]:
+        """The text columns that are cheaper to read as stored: each distinct value is hashed once.
+
+        A writer gives up its dictionary when that grows too large, and rebuilding it is slow.
+        """
+        if not self._metadata.num_row_groups:
+            return []
+        group = self._metadata.row_group(0)
+        return [
+            chunk.path_in_schema
+            for chunk in map(group.column, range(group.num_columns))
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.path_in_schema in self._top_names
+            and chunk.has_dictionary_page
+            and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
+        ]
+
+
+def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    """Decode the next batch while the last is being learned."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

@@ -106,7 +106,7 @@ class TimeReader:
         # dateutil swaps day and month rather than fail, and fills in what is absent.
         if moment.year == 1 or (numeric and moment.day != int(numeric[1 if day_first else 3])):
             raise ValueError(
-                f"{text!r:.60} is not a whole date{numeric and ' in that order' or ''}"
+                f"{text!r:.60} is not a whole date{(numeric and ' in that order') or ''}"
             )
         return moment
 

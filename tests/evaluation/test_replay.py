@@ -21,7 +21,12 @@ def test_rows_without_a_label_or_a_weight_are_only_predicted(clicks, replayed):
     extra = pd.concat([log[:50].assign(sold=np.nan), log[:50].assign(w=0.0)])
     run, served = replayed(pd.concat([log[:3000], extra, log[3000:]]), label="sold", weight="w")
     plain = sc.replay(log, label="sold", weight="w")
-    assert (run.rows, run.scored, run.model, run.metrics) == (6100, 6000, plain.model, plain.metrics)
+    assert (run.rows, run.scored, run.model, run.metrics) == (
+        6100,
+        6000,
+        plain.model,
+        plain.metrics,
+    )
     assert not np.isnan(served).any()
 
 
@@ -31,14 +36,21 @@ def test_a_model_that_learned_from_dicts_reads_files_by_type(write):
     for x, y in rows:
         by_hand.learn_one(x, y)
     replayed.learn_one(*rows[0])
-    log = write("log.csv", "Site,visits,y\n" + "".join(f"{x['Site']},{x['visits']},{y}\n" for x, y in rows[1:]))
+    log = write(
+        "log.csv",
+        "Site,visits,y\n" + "".join(f"{x['Site']},{x['visits']},{y}\n" for x, y in rows[1:]),
+    )
     assert sc.replay(log, label="y", model=replayed).model == by_hand
 
 
 @pytest.mark.parametrize(
     ("peer", "metric", "name"),
     [
-        (preprocessing.StandardScaler() | linear_model.LogisticRegression(), metrics.LogLoss(), "log_loss"),
+        (
+            preprocessing.StandardScaler() | linear_model.LogisticRegression(),
+            metrics.LogLoss(),
+            "log_loss",
+        ),
         (preprocessing.StandardScaler() | linear_model.LinearRegression(), metrics.RMSE(), "rmse"),
         (tree.HoeffdingTreeRegressor(), metrics.MAE(), "mae"),
     ],

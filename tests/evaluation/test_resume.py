@@ -13,7 +13,13 @@ import pytest
 
 import streamcore as sc
 
-OPTIONS = {"label": "sold", "optimizer": "ftrl", "set": {"alpha": 0.1}, "bits": 12, "cross": "site:ad"}
+OPTIONS = {
+    "label": "sold",
+    "optimizer": "ftrl",
+    "set": {"alpha": 0.1},
+    "bits": 12,
+    "cross": "site:ad",
+}
 
 
 @pytest.fixture
@@ -32,7 +38,10 @@ def test_days_with_resumes_equal_one_run_with_no_setting_repeated(clicks, whole,
         day = write("today.csv", clicks[start:stop].iloc[:, ::-1].to_csv(index=False))
         run = sc.replay(day, resume=model, save=model)
     assert same(run, whole) and run.new_rows == 2000
-    assert sc.replay([clicks.iloc[0].to_dict()], resume=pickle.loads(pickle.dumps(run.model))).rows == 6001
+    assert (
+        sc.replay([clicks.iloc[0].to_dict()], resume=pickle.loads(pickle.dumps(run.model))).rows
+        == 6001
+    )
 
 
 def test_what_has_been_learned_is_not_learned_again(clicks, whole, write, tmp_path):
@@ -57,12 +66,24 @@ def test_a_bad_row_leaves_a_checkpoint_that_goes_on_once_it_is_mended(clicks, wr
         sc.replay(write("log.csv", spoiled), save=tmp_path / "m.sc", **OPTIONS)
     assert f"The {row:,} rows before this are saved" in caught.value.__notes__[0]
     mended = sc.replay(write("log.csv", "".join(lines)), resume=tmp_path / "m.sc")
-    assert mended.metrics == sc.replay(clicks, schema=mended.schema, **OPTIONS).metrics and mended.new_rows == 6000 - row
+    assert (
+        mended.metrics == sc.replay(clicks, schema=mended.schema, **OPTIONS).metrics
+        and mended.new_rows == 6000 - row
+    )
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"bits": 13}, {"optimizer": "adagrad"}, {"set": {"alpha": 0.2}}, {"label": "price"}, {"cross": "site:device"}, {"model": "linear"}, {"delay": 5}, {"drop": "ad"}],
+    [
+        {"bits": 13},
+        {"optimizer": "adagrad"},
+        {"set": {"alpha": 0.2}},
+        {"label": "price"},
+        {"cross": "site:device"},
+        {"model": "linear"},
+        {"delay": 5},
+        {"drop": "ad"},
+    ],
 )
 def test_an_option_that_conflicts_with_the_saved_ones_is_an_error(clicks, whole, change):
     with pytest.raises(ValueError, match="but the resumed model was trained"):
@@ -77,7 +98,10 @@ def test_repeating_the_saved_options_is_no_conflict(clicks, whole):
 def test_later_files_with_other_columns_are_noticed(clicks, whole):
     with pytest.warns(UserWarning) as notices:
         sc.replay(clicks[10:].drop(columns="price").assign(extra=1), resume=whole.model)
-    assert ["lacks the column 'price'" in str(notices[0].message), "'extra'" in str(notices[1].message)] == [True, True]
+    assert [
+        "lacks the column 'price'" in str(notices[0].message),
+        "'extra'" in str(notices[1].message),
+    ] == [True, True]
 
 
 @pytest.fixture(scope="module")
@@ -87,13 +111,29 @@ def long_log(tmp_path_factory):
     return path
 
 
-LATE = ["--label", "sold", "--time", "ts", "--label-time", "sold_at", "--window", "1h", "--bits", "12"]
+LATE = [
+    "--label",
+    "sold",
+    "--time",
+    "ts",
+    "--label-time",
+    "sold_at",
+    "--window",
+    "1h",
+    "--bits",
+    "12",
+]
 
 
 def started(log, model):
     settings = ["--resume", model] if model.exists() else LATE
     line = ["replay", log, *settings, "--save", model, "--checkpoint-every", "1000"]
-    return subprocess.Popen([sys.executable, "-m", "streamcore", *line], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-m", "streamcore", *line],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def wait_for_a_checkpoint(process, model):
@@ -111,7 +151,9 @@ def test_twenty_kills_and_resumes_end_as_the_unbroken_run(long_log, tmp_path, co
             time.sleep(random.uniform(0, 0.01))
             process.kill()
         kills += process.returncode == -signal.SIGKILL
-    resumed = json.loads(command("replay", long_log, "--resume", model, "--save", model, "--json").stdout)
+    resumed = json.loads(
+        command("replay", long_log, "--resume", model, "--save", model, "--json").stdout
+    )
     unbroken = json.loads(command("replay", long_log, *LATE, "--save", "one.sc", "--json").stdout)
     assert kills >= 10
     assert [resumed[key] == unbroken[key] for key in ("metrics", "rows", "pending")] == [True] * 3
@@ -123,7 +165,12 @@ def test_twenty_kills_and_resumes_end_as_the_unbroken_run(long_log, tmp_path, co
 def test_a_signal_leaves_a_checkpoint_even_while_stdin_is_idle(long_log, tmp_path, number, status):
     model = tmp_path / "m.sc"
     line = [sys.executable, "-m", "streamcore", "replay", "-", "--label", "sold", "--save", model]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        line,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         process.stdin.write(long_log.read_bytes()[:7_000_000])
         process.stdin.flush()
         process.send_signal(number)

@@ -23,7 +23,9 @@ def test_regression_does_not_depend_on_any_scale(x_scale, y_scale):
     plain, scaled = sc.linear.LinearRegression(bits=4), sc.linear.LinearRegression(bits=4)
     plain.learn_many(X, y)
     scaled.learn_many(X * x_scale, y * y_scale)
-    np.testing.assert_allclose(scaled.predict_many(X * x_scale) / y_scale, plain.predict_many(X), 1e-6)
+    np.testing.assert_allclose(
+        scaled.predict_many(X * x_scale) / y_scale, plain.predict_many(X), 1e-6
+    )
     assert np.std(plain.predict_many(X) - y) < 1.02
 
 
@@ -52,14 +54,21 @@ def test_a_good_offset_is_left_alone():
     ("name", "options", "default", "tuned"),
     [
         ("criteo_10k.tsv.gz", {"label": 0}, 0.47137, 0.46624),
-        ("talkingdata.csv.gz", {"label": "is_attributed", "time": "click_time", "sort": True}, 0.00956, 0.00861),
+        (
+            "talkingdata.csv.gz",
+            {"label": "is_attributed", "time": "click_time", "sort": True},
+            0.00956,
+            0.00861,
+        ),
         ("frappe.libsvm.gz", {}, 0.41273, 0.34370),
         ("a9a.libsvm.gz", {}, 0.33222, 0.33222),
         ("open_bandit.csv.gz", {"label": "click"}, 0.04327, 0.04304),
     ],
 )
 def test_untuned_it_keeps_up_with_a_tuned_peer(data, name, options, default, tuned):
-    assert sc.replay(data / name, **options).metrics["log_loss"] < min(1.001 * default, 1.01 * tuned)
+    assert sc.replay(data / name, **options).metrics["log_loss"] < min(
+        1.001 * default, 1.01 * tuned
+    )
 
 
 def test_it_beats_rivers_scaled_regression_on_bike_hours(data):

@@ -53,7 +53,11 @@ def test_a_saved_cross_scores_dicts_as_replay_did(clicks, replayed, tmp_path):
 
 @pytest.mark.parametrize(
     ("cross", "message"),
-    [("site:devise", "did you mean 'device'"), ("site:ts", "not a feature"), ("site", "two or more")],
+    [
+        ("site:devise", "did you mean 'device'"),
+        ("site:ts", "not a feature"),
+        ("site", "two or more"),
+    ],
 )
 def test_a_bad_cross_is_explained(clicks, cross, message):
     with pytest.raises(ValueError, match=message):

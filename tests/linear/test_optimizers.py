@@ -47,7 +47,9 @@ def rows_with_repeats(seed, rows=300):
 @pytest.mark.parametrize("logistic", [True, False])
 def test_each_optimizer_matches_its_reference(name, bits, logistic):
     optimizer, slow = PAIRS[name][0], PAIRS[name][1](2**bits)
-    model = (sc.linear.LogisticRegression if logistic else sc.linear.LinearRegression)(optimizer, bits)
+    model = (sc.linear.LogisticRegression if logistic else sc.linear.LinearRegression)(
+        optimizer, bits
+    )
     X, y, weights = rows_with_repeats(bits)
     model.learn_many(X, y, weights)
     for row, label, weight in zip(X, y, weights, strict=True):
@@ -56,7 +58,9 @@ def test_each_optimizer_matches_its_reference(name, bits, logistic):
     np.testing.assert_allclose([*model.weights, model.intercept], slow.w, atol=1e-11)
 
 
-@given(st.integers(0, 10**6), st.integers(1, 6), st.sampled_from(["auto", "ogd", "adagrad", "ftrl"]))
+@given(
+    st.integers(0, 10**6), st.integers(1, 6), st.sampled_from(["auto", "ogd", "adagrad", "ftrl"])
+)
 def test_entries_that_share_a_slot_act_as_their_sum(seed, bits, optimizer):
     X, y, _ = rows_with_repeats(seed, 30)
     X.data = np.round(X.data * 8) / 8  # These add up exactly in any order.

@@ -13,7 +13,9 @@ def test_sparse_dense_and_frame_rows_are_the_same():
     X = sparse.random(300, 40, 0.1, "coo", rng=0)
     y = np.arange(300) % 2
     models = [sc.linear.LogisticRegression(bits=8) for _ in range(4)]
-    for model, rows in zip(models, [X, X.tocsc(), X.toarray(), pd.DataFrame(X.toarray())], strict=True):
+    for model, rows in zip(
+        models, [X, X.tocsc(), X.toarray(), pd.DataFrame(X.toarray())], strict=True
+    ):
         model.learn_many(rows, pd.Series(y))
     assert all(model == models[0] for model in models)
 
@@ -50,7 +52,9 @@ def test_many_threads_may_predict_at_once():
     model = sc.linear.LogisticRegression(bits=10, cross="*:*")
     model.learn_many(X, X[:, 0] > 0)
     with ThreadPoolExecutor(4) as pool:
-        assert len({result.tobytes() for result in pool.map(model.predict_proba_many, [X] * 8)}) == 1
+        assert (
+            len({result.tobytes() for result in pool.map(model.predict_proba_many, [X] * 8)}) == 1
+        )
 
 
 def test_learning_beside_another_call_is_an_error():

@@ -97,10 +97,20 @@ def test_positive_chooses_what_is_predicted(replayed):
 
 def test_roles_can_be_overridden_by_option_or_by_file(tmp_path):
     sc.inspect(FRAME, tmp_path / "schema.toml", label="y")
-    assert sc.replay(FRAME, schema=tmp_path / "schema.toml").metrics == sc.replay(FRAME, label="y").metrics
+    assert (
+        sc.replay(FRAME, schema=tmp_path / "schema.toml").metrics
+        == sc.replay(FRAME, label="y").metrics
+    )
     (tmp_path / "mine.toml").write_text('[columns]\ny = "label"\nx2 = {role = "number"}\n')
-    schema = sc.replay(FRAME, schema=tmp_path / "mine.toml", role={"x4": "count"}, drop="x1?").schema
-    assert [schema[name].role for name in ("x2", "x4", "x10", "x1")] == ["number", "count", "ignored", "category"]
+    schema = sc.replay(
+        FRAME, schema=tmp_path / "mine.toml", role={"x4": "count"}, drop="x1?"
+    ).schema
+    assert [schema[name].role for name in ("x2", "x4", "x10", "x1")] == [
+        "number",
+        "count",
+        "ignored",
+        "category",
+    ]
     assert schema["x2"].scale > 1
 
 

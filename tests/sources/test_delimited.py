@@ -34,7 +34,9 @@ def test_cells_are_split_as_the_csv_module_and_pyarrow_do(rows, separator, quoti
     def tidy(rows):
         return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
 
-    assert [cells for _, _, cells in found] == tidy(csv.reader(io.StringIO(out.getvalue(), newline=""), delimiter=separator))
+    assert [cells for _, _, cells in found] == tidy(
+        csv.reader(io.StringIO(out.getvalue(), newline=""), delimiter=separator)
+    )
     table = pyarrow.csv.read_csv(
         io.BytesIO(raw),
         parse_options=pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
@@ -45,7 +47,8 @@ def test_cells_are_split_as_the_csv_module_and_pyarrow_do(rows, separator, quoti
 
 CITIES = ["New York, NY", 'the "Big" one', "two\nlines", "Zürich", "", '5" nail']
 ROWS = [["city", "visits", "price", "click"]] + [
-    [CITIES[(i * i + i // 7) % 6], i * 37 % 1500, f"{i * 131 % 2000}.25", int(i * i % 7 < 2)] for i in range(300)
+    [CITIES[(i * i + i // 7) % 6], i * 37 % 1500, f"{i * 131 % 2000}.25", int(i * i % 7 < 2)]
+    for i in range(300)
 ]
 
 
@@ -69,7 +72,13 @@ def zstd(content):
     return stream.import_module(stream._ZSTD).compress(content)
 
 
-COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd, "zip": zipped}
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": zstd,
+    "zip": zipped,
+}
 SAME = {
     "crlf": saved(lineterminator="\r\n"),
     "bom": "\ufeff" + saved(),
@@ -80,7 +89,9 @@ SAME = {
     "all quoted": saved(quoting=csv.QUOTE_ALL),
     "decimal commas": saved(edited(2, lambda price: price.replace(".", ",")), delimiter=";"),
     "thousands": saved(edited(2, lambda price: f"{float(price):,}")),
-    "spaces": saved(edited(0, lambda city: f" {city} ")).replace(',"', ', "').replace(".25", ".25 "),
+    "spaces": saved(edited(0, lambda city: f" {city} "))
+    .replace(',"', ', "')
+    .replace(".25", ".25 "),
     "title": saved([["Clicks, March", "", "", ""], [], ["exported by ops"], *ROWS]),
     "excel's hint": "sep=;\n" + saved(delimiter=";"),
     "header case": saved([["City ", "VISITS", "Price", " Click"], *ROWS[1:]]),
@@ -89,8 +100,14 @@ SAME = {
     "trailing separator below the header": saved([ROWS[0]] + [[*row, ""] for row in ROWS[1:]]),
     "whole numbers with a point": saved(edited(1, float)),
     "decomposed accents": saved().replace("ü", "u\u0308"),
-    "a long line": saved(edited(0, lambda city: city + " " * (3_000_000 if city == "Zürich" else 0))[:3]) + saved(ROWS[3:]),
-    **{f"labels {no}": saved(edited(3, [no, yes].__getitem__)) for no, yes in [("No", "YES"), ("-1", "+1"), ("false", "True"), ("0.0", "1.0")]},
+    "a long line": saved(
+        edited(0, lambda city: city + " " * (3_000_000 if city == "Zürich" else 0))[:3]
+    )
+    + saved(ROWS[3:]),
+    **{
+        f"labels {no}": saved(edited(3, [no, yes].__getitem__))
+        for no, yes in [("No", "YES"), ("-1", "+1"), ("false", "True"), ("0.0", "1.0")]
+    },
     **{name: compress(saved().encode()) for name, compress in COMPRESSORS.items()},
 }
 
@@ -140,7 +157,9 @@ def test_a_header_is_found_when_the_label_is_a_position(write, label):
         ('"a"b,1,2.5,0', "line 3002: the row has text after a closing quote"),
     ],
 )
-def test_a_bad_row_stops_the_run_or_is_skipped(write, tmp_path, monkeypatch, replayed, line, message):
+def test_a_bad_row_stops_the_run_or_is_skipped(
+    write, tmp_path, monkeypatch, replayed, line, message
+):
     monkeypatch.setattr(text, "CHUNK_BYTES", 5000)
     good = "".join(f"s{i % 9},{i % 50},{i % 13}.5,{i % 3 == 0:d}\n" for i in range(3000))
     log = write("log.csv", f"site,visits,price,click\n{good}{line}\n{good}")
@@ -149,7 +168,9 @@ def test_a_bad_row_stops_the_run_or_is_skipped(write, tmp_path, monkeypatch, rep
     assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
 
     with pytest.warns(UserWarning, match="skipped"):
-        run, predictions = replayed(log, label="click", on_bad_row="skip", rejects=tmp_path / "bad.csv")
+        run, predictions = replayed(
+            log, label="click", on_bad_row="skip", rejects=tmp_path / "bad.csv"
+        )
     clean = sc.replay(write("clean.csv", f"site,visits,price,click\n{good}{good}"), label="click")
     assert (run.rows, run.rejected, run.model) == (6000, 1, clean.model)
     assert np.flatnonzero(np.isnan(predictions)).tolist() == [3000]
@@ -194,6 +215,9 @@ def test_limits_are_refused(write, tmp_path):
     with pytest.raises(sc.InputError, match="more than 100,000 columns"):
         sc.replay(write("wide.csv", "1," * 200_000 + "1\n"), label=0)
     with pytest.raises(sc.InputError, match="line 2002: the row is longer than 64 MiB"):
-        sc.replay(write("long.csv", "a,click\n" + "x,1\ny,0\n" * 1000 + "z" * 2**26 + "z,1\n"), label="click")
+        sc.replay(
+            write("long.csv", "a,click\n" + "x,1\ny,0\n" * 1000 + "z" * 2**26 + "z,1\n"),
+            label="click",
+        )
     with pytest.raises(ValueError, match="bits must be a whole number at least 1 and at most 30"):
         sc.replay(write("log.csv", saved()), label="click", bits=40)

@@ -10,7 +10,9 @@ from _streamcore.reading.numbers import read_numbers
 @settings(max_examples=1500)
 @given(
     st.floats(allow_nan=False).map(repr)
-    | st.from_regex(r"[-+]?([0-9]{1,9}\.?[0-9]{0,6}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,3})?", fullmatch=True)
+    | st.from_regex(
+        r"[-+]?([0-9]{1,9}\.?[0-9]{0,6}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,3})?", fullmatch=True
+    )
 )
 def test_numbers_round_exactly_as_pythons(text):
     assert read_numbers([text]) == read_numbers([text.replace(".", ",")], ",") == [float(text)]

@@ -18,25 +18,39 @@ def table():
     rows = 2500
 
     def gappy(values):
-        return [None if gap else v for v, gap in zip(values, random.random(rows) < 0.1, strict=True)]
+        return [
+            None if gap else v for v, gap in zip(values, random.random(rows) < 0.1, strict=True)
+        ]
 
     def pick(*values):
         return gappy([values[i] for i in random.integers(len(values), size=rows)])
 
     columns = {
-        "site": pick("a", "news.example", "NA", "007", "7", "a rather long name of a site", "Zürich"),
+        "site": pick(
+            "a", "news.example", "NA", "007", "7", "a rather long name of a site", "Zürich"
+        ),
         "user_id": pick(*range(2**53, 2**53 + 9)),
         "channel": pick(17, 205, 480, -3),
         "visits": gappy(random.lognormal(2, 2, rows).astype(int).tolist()),
         "hour": pick(*range(24)),
         "price": gappy(random.normal(5e6, 1e6, rows).tolist()),
         "member": pick(True, False),
-        "tags": pick(["red"], ["red", "big"], ["new", "big", "sale"], ["sale", "new"], ["big", "new", "red"]),
-        "query": gappy([" ".join(random.choice(["Cheap", "red", "shoes", "naïve", "sale"], 5)) for _ in range(rows)]),
+        "tags": pick(
+            ["red"], ["red", "big"], ["new", "big", "sale"], ["sale", "new"], ["big", "new", "red"]
+        ),
+        "query": gappy(
+            [
+                " ".join(random.choice(["Cheap", "red", "shoes", "naïve", "sale"], 5))
+                for _ in range(rows)
+            ]
+        ),
         "late": [None] * 2000 + [5, 70] * 250,
         "seen": pd.date_range("2026-03-01", periods=rows, freq="s").to_pydatetime().tolist(),
     }
-    click = [(site == "NA") ^ (chance < 0.2) for site, chance in zip(columns["site"], random.random(rows), strict=True)]
+    click = [
+        (site == "NA") ^ (chance < 0.2)
+        for site, chance in zip(columns["site"], random.random(rows), strict=True)
+    ]
     return pa.table(columns | {"click": np.array(click, int)})
 
 
@@ -70,7 +84,9 @@ def to_pandas(table, folder):
 
 
 def to_sliced(table, folder):
-    return pa.Table.from_batches(pa.concat_tables([table[:5], table]).combine_chunks()[5:].to_batches(333))
+    return pa.Table.from_batches(
+        pa.concat_tables([table[:5], table]).combine_chunks()[5:].to_batches(333)
+    )
 
 
 CONTAINERS = {
@@ -95,7 +111,9 @@ def test_every_container_predicts_as_csv_does(table, tmp_path, replayed, contain
     first, expected = replayed(to_csv(table, tmp_path), **options)
     roles = {column.name: column.role for column in first.schema.columns}
     assert (roles["tags"], roles["query"], roles["seen"]) == ("set", "text", "time")
-    np.testing.assert_array_equal(replayed(CONTAINERS[container](table, tmp_path), **options)[1], expected)
+    np.testing.assert_array_equal(
+        replayed(CONTAINERS[container](table, tmp_path), **options)[1], expected
+    )
 
 
 def test_a_saved_model_scores_raw_values_alike_everywhere(table, tmp_path):
@@ -113,7 +131,9 @@ def test_spellings_of_a_value(table):
     def p(**x):
         return model.predict_proba_one(x)[True]
 
-    assert p(channel=17) == p(channel=17.0) == p(channel="17") == p(CHANNEL=" 17.0") != p(channel=205)
+    assert (
+        p(channel=17) == p(channel=17.0) == p(channel="17") == p(CHANNEL=" 17.0") != p(channel=205)
+    )
     assert p(site=7) == p(site=7.0) == p(site="7") != p(site="007")
     assert p(user_id=2**53) != p(user_id=2**53 + 1) == p(user_id=str(2**53 + 1))
     assert p(member=True) == p(member="TRUE") == p(member=np.True_) != p(member=False)
@@ -124,10 +144,14 @@ def test_spellings_of_a_value(table):
 
 
 def test_nested_records_and_structs_become_columns(replayed, tmp_path):
-    rows = [{"user": {"land": "ab"[i % 2], "age": {"years": i % 7}}, "y": i % 2} for i in range(200)]
+    rows = [
+        {"user": {"land": "ab"[i % 2], "age": {"years": i % 7}}, "y": i % 2} for i in range(200)
+    ]
     run, expected = replayed(rows, label="y")
     assert [column.name for column in run.schema.features] == ["user.age.years", "user.land"]
-    np.testing.assert_array_equal(replayed(to_parquet(pa.Table.from_pylist(rows), tmp_path), label="y")[1], expected)
+    np.testing.assert_array_equal(
+        replayed(to_parquet(pa.Table.from_pylist(rows), tmp_path), label="y")[1], expected
+    )
 
 
 def test_keys_that_appear_late_are_learned():
@@ -148,7 +172,9 @@ def test_an_iterable_may_reuse_its_dict():
 def test_arff_dense_and_sparse(write, data):
     head = "% note\n@RELATION r\n@attribute 'the kind' {a,'b, c'}\n@attribute n real\n@attribute y {no,yes}\n@data\n"
     dense = sc.replay(write("dense.arff", head + "a,0,no\n'b, c', 1.5, yes\n% skip\na,?,yes\n" * 9))
-    packed = sc.replay(write("packed.txt", head + "{}\n{0 'b, c', 1 1.5, 2 yes}\n{1 ?, 2 yes}\n" * 9))
+    packed = sc.replay(
+        write("packed.txt", head + "{}\n{0 'b, c', 1 1.5, 2 yes}\n{1 ?, 2 yes}\n" * 9)
+    )
     assert dense.rows == 27 and dense.model == packed.model
     houses = sc.replay(data / "house_8L.arff.gz")
     assert houses.rows == 2278 and houses.metrics["rmse"] < 0.8 * houses.metrics["baseline_rmse"]

@@ -37,7 +37,11 @@ def test_rows_labels_weights_and_values_are_those_that_vw_reads(data, name):
     for line, (info, values) in zip(lines, parsed(path), strict=True):
         example = vw.parse(line)
         label = example.get_simplelabel_label()
-        theirs = [np.nan if label > 1e38 else label, example.get_simplelabel_weight(), example.get_simplelabel_initial()]
+        theirs = [
+            np.nan if label > 1e38 else label,
+            example.get_simplelabel_weight(),
+            example.get_simplelabel_initial(),
+        ]
         np.testing.assert_allclose([info["label"], info["weight"], info["offset"]], theirs, 1e-6)
         expected = sorted(value for _, value in example.iter_features())
         np.testing.assert_allclose(sorted(values[values != 0]), expected, 1e-5)

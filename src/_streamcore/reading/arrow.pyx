@@ -1,17 +1,24 @@
 """Arrow arrays, read straight from their buffers (the Arrow columnar format, version 1.4)."""
 
+from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
 from _streamcore.core.batch cimport Batch
-from _streamcore.core.intrinsics cimport likely, unlikely
+from _streamcore.core.intrinsics cimport avx2_void, unlikely, use_avx2
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
-    TOKEN_SHORTCUT, Column, Encoder, close_row, open_row, put_entry, put_integer, put_text,
+    COUNT_SHORTCUT, TOKEN_SHORTCUT, Column, Encoder, close_plain_run, close_row, count_key,
+    open_row, plain_token_key, put_integer, put_text,
 )
 from _streamcore.reading.reader cimport Reader
 
 import numpy as np
+
+cdef bint AVX2 = use_avx2()
+
+cdef enum:
+    BLOCK_ROWS = 128
 
 cpdef enum Layout:
     NULLS
@@ -33,7 +40,7 @@ cdef struct Array:
     const char* text
     const uintptr_t* view_texts
     const Array* child
-    uint32_t* keys           # of a dictionary's entries, once they have been met; else 0
+    uint32_t* keys           # of null and then of a dictionary's entries, once met; else 0
 
 
 cdef class ArrowColumn:
@@ -65,6 +72,7 @@ cdef class ArrowColumn:
 
 cdef class ArrowReader(Reader):
     cdef Array* arrays
+    cdef uint32_t* block
     cdef Py_ssize_t row, first_row, end_row
 
     def read(self, list columns, Py_ssize_t start, Py_ssize_t stop, Batch batch not None):
@@ -73,7 +81,8 @@ cdef class ArrowReader(Reader):
         if len(columns) != self.encoder.column_count or start < 0:
             raise ValueError("expected one array per column")
         memory = np.zeros((len(columns) + 1) * sizeof(Array), np.uint8)
-        self.arrays = <Array*> data_of(memory)
+        block = np.empty(BLOCK_ROWS * len(columns) + 1, np.uint32)
+        self.arrays, self.block = <Array*> data_of(memory), <uint32_t*> data_of(block)
         for i, column in enumerate(columns):
             if column.length < stop:
                 raise ValueError("an array is too short")
@@ -83,14 +92,86 @@ cdef class ArrowReader(Reader):
         batch.lines = stop - start
 
     cdef int read_rows(self) except -1 nogil:
-        cdef Py_ssize_t i, row, at
+        cdef Py_ssize_t i, row, at, first = self.encoder.first_count
+        cdef Py_ssize_t plain = self.encoder.column_count - first
+        cdef const uint32_t* keys
+        cdef bint unknown
         for row in range(self.row, self.end_row):
             self.row = row + 1
+            if (row - self.first_row) % BLOCK_ROWS == 0:
+                if AVX2:
+                    key_block_with_avx2(self, row)
+                else:
+                    key_block(self, row)
             at = open_row(self.encoder, row - self.first_row)
-            for i in range(self.encoder.column_count):
+            for i in range(first):
                 at = put_cell(self.encoder, &self.encoder.columns[i], &self.arrays[i], row, at)
-            close_row(self.encoder, at)
+            keys, unknown = self.block + (row - self.first_row) % BLOCK_ROWS * plain, False
+            memcpy(self.encoder.batch.keys + at, keys, plain * sizeof(uint32_t))
+            for i in range(plain):
+                unknown |= keys[i] == 0
+            for i in range(first, first + plain * unknown):
+                if not keys[i - first]:
+                    put_cell(self.encoder, &self.encoder.columns[i], &self.arrays[i], row,
+                             at + i - first)
+            close_row(self.encoder, close_plain_run(self.encoder, at))
         return 0
+
+
+cdef inline void key_block(ArrowReader self, int64_t first_row) noexcept nogil:
+    """The keys of the columns with a shortcut, one column at a time; 0 where it does not apply."""
+    cdef Py_ssize_t i, first = self.encoder.first_count, stride = self.encoder.column_count - first
+    cdef Py_ssize_t rows = min(BLOCK_ROWS, self.end_row - first_row)
+    cdef Column column
+    cdef Array array
+    for i in range(stride):
+        column, array = self.encoder.columns[first + i], self.arrays[first + i]
+        key_column(&column, &array, array.offset + first_row, rows, self.block + i, stride)
+
+
+cdef avx2_void key_block_with_avx2(ArrowReader self, int64_t first_row) noexcept nogil:
+    key_block(self, first_row)
+
+
+cdef inline void key_column(const Column* column, const Array* array, int64_t start,
+                            Py_ssize_t rows, uint32_t* keys, Py_ssize_t stride) noexcept nogil:
+    cdef bint counts = column.shortcut == COUNT_SHORTCUT, valid
+    cdef int64_t i, item
+    cdef uint32_t key
+    cdef double value
+    if counts and array.layout == INT64:
+        for i in range(rows):
+            value = (<const int64_t*> array.values)[start + i]
+            keys[i * stride] = count_key(column, value, is_valid(array, start + i))
+    elif counts and array.layout == FLOAT64:
+        for i in range(rows):
+            value = (<const double*> array.values)[start + i] + 0.0
+            key = count_key(column, value, is_valid(array, start + i) & (value == value))
+            keys[i * stride] = 0 if isinf(value) else key
+    elif not counts and STRING <= array.layout <= STRING_VIEW:
+        for i in range(rows):
+            keys[i * stride] = token_key_at(column, array, start + i)
+    elif not counts and array.layout == DICTIONARY:
+        for i in range(rows):
+            valid = is_valid(array, start + i)
+            item = ((<const int32_t*> array.values)[start + i] + 1) & -<int64_t> valid
+            if unlikely(not array.keys[item]):
+                array.keys[item] = column.missing_key if not valid else token_key_at(
+                    column, array.child, array.child.offset + item - 1
+                )
+            keys[i * stride] = array.keys[item]
+    else:
+        for i in range(rows):
+            keys[i * stride] = 0
+
+
+cdef inline uint32_t token_key_at(const Column* column, const Array* array,
+                                  int64_t i) noexcept nogil:
+    cdef char spare[16]
+    cdef const char* text
+    cdef uint32_t key
+    cdef Py_ssize_t size = text_at(array, i, &text, spare)
+    return key if plain_token_key(column, text, size, &key) else 0
 
 
 cdef inline bint is_valid(const Array* array, int64_t i) noexcept nogil:
@@ -117,12 +198,10 @@ cdef inline Py_ssize_t put_cell(Encoder encoder, const Column* column, const Arr
         return encoder.put_time(column, (<const int64_t*> array.values)[i], at)
     if array.layout == DICTIONARY:
         item = (<const int32_t*> array.values)[i]
-        if likely(array.keys[item]):
-            return put_entry(encoder.batch, at, array.keys[item], column.field, 1)
         size = text_at(array.child, item + array.child.offset, &text, spare)
         at = put_text(encoder, column, text, size, at)
         if column.shortcut == TOKEN_SHORTCUT:
-            array.keys[item] = encoder.batch.keys[first]
+            array.keys[item + 1] = encoder.batch.keys[first]
         return at
     for item in range((<const int64_t*> array.values)[i], (<const int64_t*> array.values)[i + 1]):
         size = text_at(array.child, item + array.child.offset, &text, spare)

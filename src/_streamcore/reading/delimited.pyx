@@ -9,7 +9,8 @@ from _streamcore.core.intrinsics cimport (
 )
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
-    Column, Encoder, close_row, open_row, plain_count_key, plain_token_key, put_text,
+    Column, Encoder, close_plain_run, close_row, open_row, plain_count_key, plain_token_key,
+    put_text,
 )
 from _streamcore.reading.text cimport MARGIN, Marks, TextReader, marks_from, next_mark, skip_spaces
 
@@ -147,10 +148,7 @@ cdef inline Py_ssize_t put_cells(Encoder encoder, const Cell* cells, const int32
         cell = cells[places[run.next]]
         encoder.put_any_text(&encoder.columns[run.next], cell.text, cell.size, at + run.next)
         run.next += 1
-    if not encoder.uniform or at + first == 0:
-        for i in range(first, end):
-            encoder.batch.fields[at + i], encoder.batch.values[at + i] = encoder.fields[i], 1
-    return at + end
+    return close_plain_run(encoder, at + first)
 
 
 cdef str trimmed(const Cell* cell):

@@ -167,7 +167,7 @@ cdef inline bint plain_count_key(const Column* column, const char* text, Py_ssiz
     return not non_digits(digits)
 
 
-cdef inline uint32_t count_key(const Column* column, int64_t value, bint present) noexcept nogil:
+cdef inline uint32_t count_key(const Column* column, double value, bint present) noexcept nogil:
     cdef uint32_t key = magnitude_key(column, value)
     return key ^ ((key ^ column.missing_key) & (<uint32_t> present - 1))
 
@@ -188,6 +188,19 @@ cdef inline Py_ssize_t put_integer(Encoder encoder, const Column* column, int64_
                                    bint present, Py_ssize_t at) except -1 nogil:
     if column.shortcut == COUNT_SHORTCUT:
         return put_entry(encoder.batch, at, count_key(column, value, present), column.field, 1)
+    if present and column.kind == CLASS_LABEL and 0 <= value <= 9 and encoder.byte_labels[48 + value]:
+        encoder.info.label = encoder.byte_labels[48 + value] - 1
+        return at
     if present:
         return encoder.put_any_integer(column, value, at)
     return encoder.put_missing(column, at)
+
+
+cdef inline Py_ssize_t close_plain_run(Encoder encoder, Py_ssize_t at) noexcept nogil:
+    """Complete the entries from `at` on of the columns with a shortcut, whose keys are written."""
+    cdef Py_ssize_t i, count = encoder.column_count - encoder.first_count
+    if not encoder.uniform or at == 0:
+        for i in range(count):
+            encoder.batch.fields[at + i] = encoder.fields[encoder.first_count + i]
+            encoder.batch.values[at + i] = 1
+    return at + count

@@ -13,7 +13,7 @@ from _streamcore.core.state cimport Stateful
 from _streamcore.model cimport ModelCore, undo_sampling
 from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry, KeyTable, state_of
 from _streamcore.replay.pending cimport (
-    SETTLED, TAUGHT, Pending, PendingRows, keys_of, notes_of, refuse_damage, words_of,
+    SETTLED, TAUGHT, Pending, PendingRows, keys_of, notes_of, pending_at, refuse_damage, words_of,
 )
 from _streamcore.replay.scores cimport Scores
 
@@ -260,7 +260,7 @@ cdef inline double claim_key(DelayQueue self, const KeyEntry* entry,
 
 
 cdef inline bint is_waiting(DelayQueue self, int64_t position) except -1 nogil:
-    return position >= self.rows.extent.head and not self.rows.at(position).flags & SETTLED
+    return position >= self.rows.extent.head and not pending_at(self.rows, position).flags & SETTLED
 
 
 cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
@@ -274,7 +274,7 @@ cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
         self.counts.duplicate += 1
     else:
         entry.stamp += ANSWERED - AWAITED
-        pending = self.rows.at(entry.position) if is_waiting(self, entry.position) else NULL
+        pending = pending_at(self.rows, entry.position) if is_waiting(self, entry.position) else NULL
         if pending == NULL or label.time > pending.time + self.window:
             self.counts.late += 1
         elif label.time < pending.time:
@@ -341,60 +341,67 @@ cdef int advance(DelayQueue self, double now) except -1 nogil:
         else:
             break
     while self.rows.extent.head < self.rows.extent.tail:
-        pending = self.rows.at(self.rows.extent.head)
+        pending = pending_at(self.rows, self.rows.extent.head)
         if not pending.flags & SETTLED:
             if not pending.time + self.window <= now:
                 break
-            warm(self, self.rows.extent.head + words_of(pending), self.policy == WAIT)
-            settle(self, pending)
+            warm(self, self.rows.extent.head + 8 * words_of(pending))
+            settle(self, pending, self.rows.extent.head + words_of(pending))
         self.rows.extent.head += words_of(pending)
         self.counts.removed += 1
     return 0
 
 
 cdef inline int arrive(DelayQueue self, Arrival arrival, double now) except -1 nogil:
-    cdef Pending* pending = self.rows.at(<int64_t> arrival.position)
+    cdef Pending* pending = pending_at(self.rows, <int64_t> arrival.position)
     cdef int64_t age_bin
     if self.counts.arrivals:
-        warm(self, <int64_t> self.heap[0].position, False)
+        warm(self, <int64_t> self.heap[0].position)
     if self.policy != CORRECTED:
-        return settle(self, pending)
+        return settle(self, pending, -1)
     if now < INFINITY:
         age_bin = <int64_t> (bits_of((arrival.time - pending.time) / self.window) >> 50) - 4 * 1007
         self.age_counts[min(max(age_bin, 0), AGE_BINS - 1)] += pending.weight
-    return teach(self, pending, 1)
+    return teach(self, pending, 1, -1)
 
 
 cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
-    cdef Pending* pending = self.rows.at(<int64_t> stratum.next)
+    cdef Pending* pending = pending_at(self.rows, <int64_t> stratum.next)
     cdef const Pending* successor
     stratum.next, stratum.time = stratum.next + pending.successor, INFINITY
     if pending.successor:
-        successor = self.rows.at(<int64_t> stratum.next)
+        successor = pending_at(self.rows, <int64_t> stratum.next)
         stratum.time = successor.time
-        warm(self, <int64_t> stratum.next + successor.successor, False)
+        warm(self, <int64_t> stratum.next + successor.successor)
     else:
         stratum.next = -1
     find_soonest(self)
-    warm(self, <int64_t> self.strata[self.soonest].next, True)
-    return teach(self, pending, 0)
+    return teach(self, pending, 0, <int64_t> self.strata[self.soonest].next)
 
 
-cdef inline int settle(DelayQueue self, Pending* pending) except -1 nogil:
+cdef inline int settle(DelayQueue self, Pending* pending, int64_t upcoming) except -1 nogil:
+    cdef const Pending* after = peek(self, upcoming)
+    if after != NULL:
+        self.scores.prefetch(notes_of(after), after.outputs)
     pending.flags |= SETTLED
     self.counts.settled += 1
     if pending.label == pending.label:
         self.scores.add(notes_of(pending), pending.outputs, pending.label,
                         pending.weight / (self.negatives_kept if pending.label == 0 else 1))
         if self.policy == WAIT:
-            teach(self, pending, pending.label)
+            teach(self, pending, pending.label, upcoming)
     return 0
 
 
-cdef inline int teach(DelayQueue self, Pending* pending, double y) except -1 nogil:
+cdef inline int teach(DelayQueue self, Pending* pending, double y,
+                      int64_t upcoming) except -1 nogil:
+    """`upcoming` is the position of the row that is likely to be taught next, or -1."""
+    cdef const Pending* after = peek(self, upcoming)
     cdef const double* memo = notes_of(pending) + pending.outputs
     cdef Row row
     self.rows.borrow(pending, &row)
+    if after != NULL and after.size >= pending.size:
+        row.upcoming = keys_of(after)
     if pending.memo_size != self.learner.memo_size or (self.has_classes and not 0 <= y < MAX_OUTPUTS):
         refuse_damage()
     if pending.flags & TAUGHT:
@@ -403,22 +410,15 @@ cdef inline int teach(DelayQueue self, Pending* pending, double y) except -1 nog
     return self.learner.learn_served(&row, y, pending.weight, memo)
 
 
-cdef inline int warm(DelayQueue self, int64_t position, bint cells) except -1 nogil:
-    """Prefetch a row that is needed soon: its own memory, or the learner's for it."""
-    cdef const Pending* pending
-    cdef Row row
+cdef inline const Pending* peek(DelayQueue self, int64_t position) except? NULL nogil:
+    return pending_at(self.rows, position) if 0 <= position < self.rows.extent.tail else NULL
+
+
+cdef inline void warm(DelayQueue self, int64_t position) noexcept nogil:
+    """Prefetch the pending rows' memory at a position that is needed soon."""
     cdef int line
-    if not self.rows.extent.head <= position < self.rows.extent.tail:
-        return 0
-    if cells:
-        pending = self.rows.at(position)
-        row.keys = row.fields = keys_of(pending)
-        row.values, row.size = NULL, pending.size
-        self.learner.prefetch(&row)
-    else:
-        for line in range(5):
-            prefetch(self.rows.words + (position - self.rows.extent.base) + 8 * line)
-    return 0
+    for line in range(5):
+        prefetch(self.rows.words + (position - self.rows.extent.base) + 8 * line)
 
 
 cdef inline int join_stratum(DelayQueue self, int64_t position, const RowInfo* info) except -1 nogil:
@@ -427,7 +427,7 @@ cdef inline int join_stratum(DelayQueue self, int64_t position, const RowInfo* i
     if changed:
         stratum.next, stratum.time = position, info.time
     else:
-        self.rows.at(<int64_t> stratum.last).successor = position - <int64_t> stratum.last
+        pending_at(self.rows, <int64_t> stratum.last).successor = position - <int64_t> stratum.last
     stratum.last = position
     self.shown_weight[0] += info.weight
     if unlikely(self.counts.shown >= self.counts.next_estimate):

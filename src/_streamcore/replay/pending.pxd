@@ -35,7 +35,7 @@ cdef struct Extent:
 cdef class PendingRows(Stateful):
     cdef Extent* extent
     cdef uint64_t* words
-    cdef Py_ssize_t capacity
+    cdef Py_ssize_t usable
     cdef public int64_t most_bytes
     cdef double* values  # scratch for `borrow`
     cdef double* ones
@@ -45,8 +45,6 @@ cdef class PendingRows(Stateful):
     # Add a row at the tail, with the header's other fields zero. Moves the other rows.
     cdef Pending* append(self, const Row* row, bint with_fields, Py_ssize_t outputs,
                          Py_ssize_t memo_size) except NULL nogil
-    # The row at a position, checked, since positions may come from a file.
-    cdef Pending* at(self, int64_t position) except NULL nogil
     # Valid until the next call.
     cdef int borrow(self, const Pending* pending, Row* row) except -1 nogil
     cdef int make_room(self, Py_ssize_t words) except -1 with gil
@@ -67,3 +65,13 @@ cdef inline int64_t words_of(const Pending* p) noexcept nogil:
 
 
 cdef int refuse_damage() except -1 with gil
+
+
+cdef inline Pending* pending_at(PendingRows rows, int64_t position) except NULL nogil:
+    """Checked, since positions may come from a file."""
+    cdef Pending* pending
+    if rows.extent.head <= position <= rows.extent.tail - <int64_t> sizeof(Pending) // 8:
+        pending = <Pending*> (rows.words + (position - rows.extent.base))
+        if position + words_of(pending) <= rows.extent.tail:
+            return pending
+    refuse_damage()

@@ -21,9 +21,9 @@ cdef class PendingRows(Stateful):
     cpdef bind(self):
         self.extent = <Extent*> self.view("extent", np.int64, (3,))
         self.words = <uint64_t*> self.view("words", np.uint64, (-1,))
-        self.capacity = len(self.arrays["words"])
+        self.usable = 0
         base, head, tail = self.arrays["extent"].tolist()
-        if not 0 <= base <= head <= tail <= min(base + self.capacity, 2**62):
+        if not 0 <= base <= head <= tail <= min(base + len(self.arrays["words"]), 2**62):
             raise ValueError("the pending rows lie outside their array")
 
     cdef Pending* append(self, const Row* row, bint with_fields, Py_ssize_t outputs,
@@ -38,7 +38,7 @@ cdef class PendingRows(Stateful):
             for i in range(row.size):
                 header.unusual += row.values[i] != 1
         cdef int64_t words = words_of(&header)
-        if unlikely(self.extent.tail + words - self.extent.base > self.capacity
+        if unlikely(self.extent.tail + words - self.extent.base > self.usable
                     or 8 * (self.extent.tail + words - self.extent.head) > self.most_bytes):
             self.make_room(words)
         cdef Pending* pending = <Pending*> (self.words + (self.extent.tail - self.extent.base))
@@ -56,15 +56,6 @@ cdef class PendingRows(Stateful):
             memcpy(keys + row.size, row.fields, row.size * sizeof(uint32_t))
         self.extent.tail += words
         return pending
-
-    cdef Pending* at(self, int64_t position) except NULL nogil:
-        cdef Extent* extent = self.extent
-        cdef Pending* pending
-        if extent.head <= position <= extent.tail - <int64_t> sizeof(Pending) // 8:
-            pending = <Pending*> (self.words + (position - extent.base))
-            if position + words_of(pending) <= extent.tail:
-                return pending
-        refuse_damage()
 
     cdef int borrow(self, const Pending* pending, Row* row) except -1 nogil:
         cdef const uint32_t* places = keys_of(pending) - pending.unusual
@@ -87,15 +78,18 @@ cdef class PendingRows(Stateful):
         if 8 * (live + words) > self.most_bytes:
             cause = f"the pending rows need more than {self.most_bytes:,} bytes"
             raise BadRow(f"{cause}; shorten the window, or raise --max-pending", None, False)
-        if 3 * (live + words) > 2 * self.capacity:
-            old = self.arrays["words"]
-            self.arrays["words"] = np.zeros(2 * (live + words), np.uint64)
+        # Fresh pages are dear, so only this much of the array is used, however long it is.
+        cdef Py_ssize_t usable = 3 * (live + words) // 2 + 4096
+        old = self.arrays["words"]
+        if usable > len(old):
+            self.arrays["words"] = np.zeros(4 * usable, np.uint64)
             self.arrays["words"][:live] = old[dead:dead + live]
-        else:
+        elif dead:
             memmove(self.words, self.words + dead, 8 * live)
-            self.arrays["words"][live:] = 0  # Zeros take no room in a saved file.
+            old[live:live + dead] = 0  # Zeros take no room in a saved file.
         self.extent.base = extent.head
         self.bind()
+        self.usable = usable
         return 0
 
     cdef int widen(self, Py_ssize_t size) except -1 with gil:
