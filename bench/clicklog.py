@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -35,7 +34,6 @@ def click_log(space: Workspace, suffix: str, rows: int = 4_000_000, options: str
 
 class Process(NamedTuple):
     seconds: float
-    megabytes: float
     output: str
     loss: float = 0.0
 
@@ -45,14 +43,10 @@ def process(*line: object, repeats: int = REPEATS) -> Process:
     runs = []
     for _ in range(repeats):
         start = time.perf_counter()
-        with subprocess.Popen(
-            list(map(str, line)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as child:
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise RuntimeError(output)
-        runs.append(Process(time.perf_counter() - start, usage.ru_maxrss / 1024, output))
+        done = subprocess.run(list(map(str, line)), capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        runs.append(Process(time.perf_counter() - start, done.stdout + done.stderr))
     return min(runs)
 
 
@@ -70,3 +64,13 @@ def vowpal_wabbit(log: Path, rows: int, options: str, repeats: int = REPEATS) ->
     if f"number of examples = {rows}\n" not in run.output:  # It exits with 0 on errors.
         raise RuntimeError(run.output)
     return run._replace(loss=float(re.search(r"average loss = (\S+)", run.output)[1]))
+
+
+def peak_megabytes(*line: object) -> float:
+    """Through a small process in between, because a child inherits its parent's peak."""
+    code = (
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(process(sys.executable, "-c", code, *line, repeats=1).output) / 1024

@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from bench.clicklog import STREAMCORE, click_log, ours, process, vowpal_wabbit
+from bench.clicklog import STREAMCORE, click_log, ours, peak_megabytes, process, vowpal_wabbit
 from bench.harness import Result, case
 
 ROWS = 4_000_000
@@ -64,5 +64,6 @@ def memory(space):
     allowed = 2**22 * 16 / 2**20 + 100
     for rows, path in (400_000, click_log(space, "tsv", 400_000)), (10 * ROWS, long):
         work = f"Peak memory, {space.rows(rows):,} rows"
-        yield Result(work, "table + 100 MB", ours(path, ADAGRAD).megabytes, allowed, 1, "MB")
+        line = "replay", path, "--label", "label", "--bits", 22, *ADAGRAD.split()
+        yield Result(work, "table + 100 MB", peak_megabytes(*STREAMCORE, *line), allowed, 1, "MB")
     long.unlink()

@@ -99,6 +99,8 @@ learning = group(
     ),
     option("--bits", "N", "The table has 2^N weights (default 20).", type=int),
     option("--cross", "A:B", "Cross columns; wildcards work.", multiple=True, callback=_many),
+    option("--passes", "N", "Learn the rows N times; only the first is scored.", type=int),
+    switch("--shuffle", "Take the passes after the first in random order."),
     option("--negatives-kept", "SHARE", "The log kept only this share of negatives.", type=float),
 )
 late_labels = group(

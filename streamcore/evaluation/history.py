@@ -17,6 +17,8 @@ class History(Persistent):
     `classes` is 0 for a number, 2 for two classes, and 3 for any number of them.
     """
 
+    classes: int
+
     def __init__(self, classes: int, settings: dict[str, Any]) -> None:
         self.scores: Metrics = Classification() if classes else Regression()
         self.children["scores"] = self.scores

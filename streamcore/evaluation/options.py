@@ -36,6 +36,8 @@ class Options(NamedTuple):
     set: Mapping[str, Any] | None = None
     bits: int | None = None
     cross: Any = None
+    passes: int | None = None
+    shuffle: bool | None = None
     # The columns
     label: str | int | None = None
     positive: Any = None
@@ -178,5 +180,6 @@ _STANDARD: dict[str, Callable[[Any, str], Any]] = {
     "format": lambda name, option: folded(name),
     "negatives_kept": _within(above=0, at_most=1),
     "threads": _within(at_least=1, at_most=256, whole=True),
+    "passes": _within(at_least=1, at_most=100_000, whole=True),
     "checkpoint_every": _within(at_least=1, whole=True),
 }

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,11 +30,20 @@ from streamcore.sources.pipeline import read_batches, row_error, row_place
 from streamcore.sources.times import TimeReader, show_time, span_length
 from streamcore.storage.atomic import replacing
 
+if TYPE_CHECKING:
+    from streamcore.evaluation.spill import SpilledRows
+
 Floats = NDArray[np.float64]
 
 
 def output_stream(path: Any, cleanup: ExitStack) -> BinaryIO:
     return sys.stdout.buffer if path == "-" else cleanup.enter_context(replacing(path))
+
+
+def spill(cleanup: ExitStack) -> "SpilledRows":
+    from streamcore.evaluation.spill import SpilledRows  # Its imports would slow every start.
+
+    return SpilledRows(cleanup)
 
 
 class Replayer:
@@ -84,6 +93,7 @@ class Replayer:
                         if self._past_as_of:
                             break
                 self._finish()
+                self._repeat()
             except (Exception, KeyboardInterrupt) as error:
                 if options.save and self._consistent and self._rows_seen() > self._saved_rows:
                     self._save()
@@ -105,8 +115,7 @@ class Replayer:
                     options, self._plan, self._queue, ledger, self._refuse, self._step
                 )
                 paths += cleanup.enter_context(closing(self._conversions.inputs)).paths
-        if options.checkpoint_every and not options.save:
-            self.options = options._replace(checkpoint_every=None)
+        self._repeated = spill(cleanup) if (options.passes or 1) > 1 else None
         tables = {"--predictions": options.predictions, "--rejects": options.rejects}
         check_outputs({"--save": options.save, **tables}, paths)
         check_outputs(tables, [] if isinstance(options.resume, Model | None) else [options.resume])
@@ -155,12 +164,10 @@ class Replayer:
         reading.finish()
 
     def _replay_sorted(self, inputs: Inputs, cleanup: ExitStack) -> None:
-        from streamcore.evaluation.sorting import SortedRows
-
         # The files enter the ledger only once all their rows are learned. Until then the sorted
         # stream stands for them, like any other source.
         rows, files = (
-            SortedRows(cleanup),
+            spill(cleanup),
             Ledger(copy.deepcopy(self._facts["inputs"]), self._notify),
         )
         for source in inputs:
@@ -199,7 +206,7 @@ class Replayer:
             self._read_conversions(min(times.clock[-1], self._as_of))
         self.model._meet_fields(batch)
         out = np.zeros((len(batch), self.model._width()))
-        every, first = self.options.checkpoint_every, start
+        every, first = self.options.save and self.options.checkpoint_every, start
         barrier = min([end, *(row for row in faults if self._stops(faults[row]))])
         while start < end:
             stop = barrier if not every else min(barrier, start + every - self._rows_seen() % every)
@@ -217,6 +224,10 @@ class Replayer:
             if every and stop > start and self._rows_seen() % every == 0:
                 self._save()
             start = stop
+        if self._repeated is not None:
+            kept = np.where(np.arange(len(batch)) < end, weights, -1)
+            kept[list(faults)] = -1
+            self._repeated.add(batch, first, label=labels, weight=kept)
         if self._predictions is not None:
             predictions = served(self.model, out, self._predictions.by_label)
             predictions[list(faults)] = math.nan
@@ -308,3 +319,18 @@ class Replayer:
             elif self._queue is not None:
                 in_rows = int in (type(self.options.delay), type(self.options.window))
                 self._queue.advance(self._facts["rows"] - 1 if in_rows else clock or 0)
+
+    def _repeat(self) -> None:
+        """The passes after the first. The model has seen their rows, so nothing is scored."""
+        if (rows := self._repeated) is None:
+            return
+        random = np.random.default_rng(0)
+        for _ in range((self.options.passes or 1) - 1):
+            order = random.permutation(rows.rows) if self.options.shuffle else np.arange(rows.rows)
+            for batch in rows.batches(order):
+                labels, weights = batch.info["label"], batch.info["weight"]
+                with self._step():
+                    try:
+                        self.model._run(batch, labels, weights, None, 0, len(batch))
+                    except BadRow as error:
+                        raise row_error(batch, error.row, error) from None

@@ -117,6 +117,8 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
             raise ValueError(
                 "with a model object, give optimizer, bits, cross and set to the model"
             )
+        if isinstance(given, Model) and given.history and given.history.tally()["pending"]:
+            raise ValueError("the model has rows that wait for labels; pass it as resume= instead")
         model = adapted(given, target.task) if is_foreign(given) else given
         fresh = isinstance(model, Foreign) or (model.schema is None and model == model.clone())
 

@@ -34,6 +34,8 @@ def check_timing(options: Options, two_classes: bool, can_amend: bool) -> Option
             o.window, int
         )
         and (joins or o.label_time is not None),
+        "--passes cannot go with late labels": late and (o.passes or 1) > 1,
+        "--shuffle orders the passes after the first; give --passes": o.shuffle and not o.passes,
         "--as-of and --flush exclude each other": o.as_of is not None and o.flush,
         "--as-of cannot go with a delay in rows": o.as_of is not None and int in map(type, spans),
         "--delay-policy needs --delay, --label-time or --window": not late

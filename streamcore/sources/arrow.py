@@ -130,8 +130,7 @@ class ArrowSource(Source):
         return Sample(found, cells)
 
     def parsers(self, plan: Plan) -> Callable[[], Parser]:
-        names, columns = list(self._kinds), plan.columns(self._kinds)
-        places = plan.places(self.name, [str(name) for name in names], columns)
+        names, (columns, places) = list(self._kinds), self._locate(plan, self._kinds)
         chosen = [None if place < 0 else names[place] for place in places]
         pieces = self._pieces(chosen, columns)
         return lambda: _ArrowParser(pieces, ArrowReader(plan.encoder(columns)))

@@ -1,11 +1,13 @@
 """What replay needs from any input."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
 
 from _streamcore.core.batch import Batch
+from _streamcore.reading.encoder import Kind
 from streamcore.schema.columns import Schema
-from streamcore.schema.plan import Plan
+from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.schema.sample import Sample
 
 #: The name of a label that has none in the input.
@@ -50,6 +52,8 @@ class Source:
     #: Whether reading gains from threads, and whether it may wait forever.
     threaded, may_block = True, False
     path: str | None = None
+    #: The fields to announce with the first batch, by name.
+    fields: Mapping[str, int] = MappingProxyType({})
 
     def sample(self, rows: int) -> Sample:
         """The first rows. They are still read afterwards."""
@@ -58,6 +62,13 @@ class Source:
     def parsers(self, plan: Plan) -> Callable[[], Parser]:
         """Start reading. Each thread calls the result for a parser of its own."""
         raise NotImplementedError
+
+    def _locate(self, plan: Plan, kinds: Mapping[Any, Kind]) -> tuple[list[ColumnPlan], list[int]]:
+        """For a table with these columns: what to read, and from which of them."""
+        columns = plan.columns(kinds)
+        if plan.schema is None and plan.announces:
+            self.fields = {column.name: column.field for column in columns[len(plan.facts) :]}
+        return columns, plan.places(self.name, [str(name) for name in kinds], columns)
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

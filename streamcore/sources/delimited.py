@@ -185,8 +185,7 @@ class DelimitedSource(StreamSource):
         return Sample(len(whole), dict(zip(self.names, columns, strict=False)))
 
     def parsers(self, plan: Plan) -> Callable[[], Parser]:
-        columns = plan.columns(dict.fromkeys(self.names, Kind.ANY))
-        places = plan.places(self.name, self.names, columns)
+        columns, places = self._locate(plan, dict.fromkeys(self.names, Kind.ANY))
         # Among requests to score, a row of blanks is a request about which nothing is known.
         labelled = plan.label() is not None or (
             plan.schema is not None

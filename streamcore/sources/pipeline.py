@@ -37,6 +37,8 @@ def read_batches(
     try:
         while (batch := pipeline.next_batch()) is not None:
             batch.source, batch.first_line = source, line
+            if line == source.first_line:
+                batch.field_names |= source.fields
             line += batch.lines
             yield batch
             if spare is not None:

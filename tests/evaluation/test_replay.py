@@ -97,3 +97,13 @@ def test_predict_keeps_one_line_per_row(write, tmp_path):
         sc.predict(tmp_path / "m.sc", requests, tmp_path / "p.csv", on_bad_row="skip")
     yes, unknown, bad, no = pd.read_csv(tmp_path / "p.csv")["prediction"]
     assert yes > unknown > no and np.isnan(bad)
+
+
+def test_further_passes_are_learned_but_not_scored(clicks):
+    options = {"label": "sold", "optimizer": "adagrad", "bits": 14}
+    once, thrice = sc.replay(clicks, **options), sc.replay(clicks, passes=3, **options)
+    shuffled = sc.replay(clicks, passes=3, shuffle=True, **options)
+    assert once.metrics == thrice.metrics == shuffled.metrics
+    for _ in range(2):
+        once.model.learn_many(clicks, clicks["sold"])
+    assert once.model == thrice.model != shuffled.model

@@ -68,3 +68,16 @@ def test_too_many_crossed_features_are_refused():
     model = sc.linear.LogisticRegression(bits=4, cross=["*:*:*:*"])
     with pytest.raises(ValueError, match="4,194,304 features"):
         model.learn_one(dict.fromkeys(range(1000), 1.0), True)
+
+
+def test_names_are_crossed_in_frames_and_in_vws_unnamed_namespace(write):
+    import pandas as pd
+
+    rows = [{"a": "xy"[i % 2], "b": "xy"[i // 2 % 2]} for i in range(40)]
+    labels = [x["a"] == x["b"] for x in rows]
+    by_dict, by_frame = (sc.linear.LogisticRegression(bits=10, cross="a*:b") for _ in "12")
+    by_dict.learn_many(rows, labels)
+    by_frame.learn_many(pd.DataFrame(rows), labels)
+    lines = "".join(f"{y:d} | a:{x['a']} b:{x['b']}\n" for x, y in zip(rows, labels, strict=True))
+    assert by_dict == by_frame == sc.replay(write("log.vw", lines), bits=10, cross="a*:b").model
+    assert by_dict.predict_many(rows).tolist() == labels

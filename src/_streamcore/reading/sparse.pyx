@@ -1,6 +1,7 @@
 """The formats whose lines list their own features: Vowpal Wabbit's and LIBSVM's.
 
 The encoder reads only the label, weight and offset, which are its columns 0, 1 and 2.
+With `announces`, the names of fields go to the batch's `field_names`.
 """
 
 from libc.math cimport NAN, isinf
@@ -18,12 +19,15 @@ cdef enum:
     LABEL
     WEIGHT
     OFFSET
-    ANNOUNCED = 4096  # namespaces remembered, so that each name is decoded about once
+    ANNOUNCED = 4096  # fields remembered, so that each name is decoded about once
 
 
 cdef class SparseReader(TextReader):
-    def __init__(self, Encoder encoder, str newline="\n"):
+    cdef bint announces
+
+    def __init__(self, Encoder encoder, str newline="\n", bint announces=False):
         super().__init__(encoder, newline)
+        self.announces = announces
         if encoder.column_count != 3:
             raise ValueError("expected columns for the label, the weight and the offset")
 
@@ -173,7 +177,7 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
             if value_text != NULL or value != value:
                 self.encoder.refuse(NULL, name, mark - name, "has a scale that is not a number")
             namespace, scale, unnamed = key_of(name, size, 0), value, 0
-            if self.announced[namespace % ANNOUNCED] != namespace:
+            if self.announces and self.announced[namespace % ANNOUNCED] != namespace:
                 announce(self, name, size, namespace)
             continue
         if likely(size):
@@ -183,6 +187,8 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
         else:
             continue
         field = namespace or key
+        if unlikely(self.announces) and not namespace and self.announced[key % ANNOUNCED] != key:
+            announce(self, name, size, key)
         if unlikely(value_text != NULL):
             key = key_of(value_text, mark - value_text, key)
         value *= scale
@@ -192,8 +198,7 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
     return at
 
 
-cdef int announce(VWReader self, const char* name, Py_ssize_t size,
-                  uint32_t namespace) except -1 with gil:
-    self.encoder.batch.field_names[name[:size].decode(errors="replace")] = namespace
-    self.announced[namespace % ANNOUNCED] = namespace
+cdef int announce(VWReader self, const char* name, Py_ssize_t size, uint32_t field) except -1 with gil:
+    self.encoder.batch.field_names[name[:size].decode(errors="replace")] = field
+    self.announced[field % ANNOUNCED] = field
     return 0

@@ -1,8 +1,8 @@
-"""--sort: encoded rows go to temporary files, and come back in the order of their times."""
+"""Encoded rows in temporary files, to be read back in another order: for --sort and --passes."""
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import Any
 
@@ -17,11 +17,12 @@ LINE_BITS = 44  # The bits above hold the number of a row's source.
 _TYPES: dict[str, Any] = {"ends": np.int64, **ENTRY_TYPES, "info": ROW_INFO}
 
 
-class SortedRows(Source):
-    """Rows with equal times keep their order. Memory is about 24 bytes a row, plus the page cache."""
+class SpilledRows(Source):
+    """The disk holds 16 bytes per feature. Memory holds only the order, and the page cache."""
+
+    name = "the sorted log"
 
     def __init__(self, cleanup: ExitStack) -> None:
-        self.name = "the sorted log"
         self._files = {name: cleanup.enter_context(tempfile.TemporaryFile()) for name in _TYPES}  # noqa: SIM115
         self._files["ends"].write(bytes(8))
         self._places: list[Callable[[int], str]] = []
@@ -31,29 +32,27 @@ class SortedRows(Source):
         #: The places in the input of the last batch's rows.
         self.input_rows: NDArray[np.int64] = np.zeros(0, np.int64)
 
-    def add(self, batch: Batch, start: int) -> None:
+    def add(self, batch: Batch, start: int, **changed: NDArray[Any]) -> None:
+        """Keep the rows from `start` on, with any fields of their info `changed`."""
         if batch.source.place not in self._places[-1:]:
             self._places.append(batch.source.place)
-        starts, *entries = batch.entries()
         info = batch.info[start:].copy()
         info["line"] += batch.first_line + (len(self._places) - 1 << LINE_BITS)
-        parts = [
-            starts[start + 1 :] - starts[start] + self._entries,
-            *(e[starts[start] :] for e in entries),
-            info,
-        ]
+        for field, values in changed.items():
+            info[field] = values[start:]
+        starts, *entries = batch.entries()
+        first = int(starts[start])
+        parts = [starts[start + 1 :] - first + self._entries, *(e[first:] for e in entries), info]
         for file, part in zip(self._files.values(), parts, strict=True):
             file.write(part.view(np.uint8).data)
-        self._rejections |= {
-            self.rows + r - start: e for r, e in batch.rejections.items() if r >= start
-        }
+        for row, error in batch.rejections.items():
+            if row >= start:
+                self._rejections[self.rows + row - start] = error
         self._field_names |= batch.field_names
-        self.rows, self._entries = (
-            self.rows + len(info),
-            self._entries + int(starts[-1] - starts[start]),
-        )
+        self.rows, self._entries = self.rows + len(info), self._entries + int(starts[-1]) - first
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, order: NDArray[np.int64] | None = None) -> Generator[Batch, None, None]:
+        """The rows in this order, or else by time, with ties as they came."""
         if not self.rows:
             return
         for file in self._files.values():
@@ -64,19 +63,18 @@ class SortedRows(Source):
             np.memmap(file, _TYPES[name], "r", shape=lengths.get(name, self._entries or 1))
             for name, file in self._files.items()
         )
-        everything = Batch.over(values, keys, ends, fields, info)
-        # Rejected rows have no time. They go first, so that they stop a run before it starts.
-        order = np.argsort(np.fmax(info["time"], -math.inf), kind="stable")
-        batch = Batch()
+        everything, batch = Batch.over(values, keys, ends, fields, info), Batch()
+        if order is None:
+            # Rejected rows have no time. They go first, so that they stop a run before it starts.
+            order = np.argsort(np.fmax(info["time"], -math.inf), kind="stable")
         for start in range(0, self.rows, BATCH_ROWS):
             self.input_rows, self._given = order[start : start + BATCH_ROWS], start
             everything.take(self.input_rows, batch)
             batch.source, batch.first_line = self, 0
             batch.field_names, self._field_names = self._field_names, {}
-            rejected = np.flatnonzero(batch.info["weight"] < 0).tolist()
-            batch.rejections = {
-                row: self._rejections[int(self.input_rows[row])] for row in rejected
-            }
+            for row in np.flatnonzero(batch.info["weight"] < 0).tolist():
+                if (error := self._rejections.get(int(self.input_rows[row]))) is not None:
+                    batch.rejections[row] = error
             yield batch
 
     def place(self, line: int) -> str:
