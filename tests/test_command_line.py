@@ -106,7 +106,8 @@ def test_the_demo_beats_the_base_rate(command):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_progress_bar(log):
-    code = "import streamcore.cli as c, streamcore.cli.display as d; d.SECONDS_BEFORE_BAR = 0; c.main()"
+    code = "import streamcore.cli as c, streamcore.cli.display as d\n"
+    code += "d.SECONDS_BEFORE_BAR = 0; c.main()"
     ours, theirs = os.openpty()
     line = [sys.executable, "-c", code, "replay", log, "--label", "sold"]
     subprocess.run(

@@ -24,7 +24,9 @@ def sparse_matrix(space):
     slots = []
     for salt, column in enumerate(table.columns[1:]):
         codes = column.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
-        random_slots = np.random.default_rng(salt).integers(2**22, size=codes.max() + 1, dtype=np.int32)
+        random_slots = np.random.default_rng(salt).integers(
+            2**22, size=codes.max() + 1, dtype=np.int32
+        )
         slots.append(np.where(codes < 0, -1, random_slots[codes]))
     filled = (slots := np.column_stack(slots)) >= 0
     starts = np.append(0, np.cumsum(filled.sum(axis=1)))
@@ -32,10 +34,14 @@ def sparse_matrix(space):
     y = table["label"].to_numpy()
 
     def peer():
-        model = SGDClassifier("log_loss", penalty=None, learning_rate="constant", eta0=0.01, shuffle=False)
+        model = SGDClassifier(
+            "log_loss", penalty=None, learning_rate="constant", eta0=0.01, shuffle=False
+        )
         model.partial_fit(X, y, classes=[0, 1])
 
-    seconds = best_seconds(lambda: sc.linear.LogisticRegression(sc.optim.OGD(0.01), 22).learn_many(X, y))
+    seconds = best_seconds(
+        lambda: sc.linear.LogisticRegression(sc.optim.OGD(0.01), 22).learn_many(X, y)
+    )
     yield Result("CSR batch, OGD", "scikit-learn partial_fit", seconds, best_seconds(peer), 2)
 
 
@@ -50,7 +56,9 @@ def frames(space):
     X, y = frame[:, 1:], frame[:, 0]
     theirs = best_seconds(lambda: Ftrl(nbins=2**22, alpha=0.05).fit(X, y))
     for name, rows in ("pandas", table.to_pandas()), ("polars", polars.from_arrow(table)):
-        seconds = best_seconds(lambda rows=rows: sc.replay(rows, label="label", optimizer="adagrad", bits=22))
+        seconds = best_seconds(
+            lambda rows=rows: sc.replay(rows, label="label", optimizer="adagrad", bits=22)
+        )
         yield Result(f"{name} frame, AdaGrad", "datatable Ftrl", seconds, theirs, 4)
 
 
@@ -69,7 +77,9 @@ def dicts(space):
             model.learn_one(x, y)
 
     seconds = best_seconds(lambda: loop(sc.linear.LogisticRegression("adagrad", 22), strings))
-    theirs = best_seconds(lambda: loop(linear_model.LogisticRegression(optim.AdaGrad(0.05)), one_hot))
+    theirs = best_seconds(
+        lambda: loop(linear_model.LogisticRegression(optim.AdaGrad(0.05)), one_hot)
+    )
     yield Result("One dict at a time, AdaGrad", "river, given one-hot dicts", seconds, theirs, 15)
 
 
@@ -85,4 +95,10 @@ def json_lines(space):
             label = 2 * row.pop("label") - 1
             print(json.dumps({"_label": label} | {k: str(v) for k, v in row.items()}), file=theirs)
     peer = vowpal_wabbit(their_log, len(rows), "--json --adaptive -l 0.05")
-    yield Result("JSON Lines, AdaGrad", "VW --json", ours(log, "--optimizer adagrad").seconds, peer.seconds, 2)
+    yield Result(
+        "JSON Lines, AdaGrad",
+        "VW --json",
+        ours(log, "--optimizer adagrad").seconds,
+        peer.seconds,
+        2,
+    )

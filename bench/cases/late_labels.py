@@ -16,7 +16,9 @@ def against_no_delay(space):
         plain = ours(log, f"--optimizer {optimizer} --drop time,label_time")
         for policy in "corrected", "wait":
             run = ours(log, f"--optimizer {optimizer} {WINDOW} --delay-policy {policy}")
-            yield Result(f"Delayed, {optimizer}, {policy}", "no delay", run.seconds, plain.seconds, 0.5)
+            yield Result(
+                f"Delayed, {optimizer}, {policy}", "no delay", run.seconds, plain.seconds, 0.5
+            )
 
 
 @case
@@ -40,4 +42,6 @@ def against_river(space):
     for optimizer in "auto", "adagrad":
         seconds = ours(log, f"--optimizer {optimizer} {WINDOW} --delay-policy corrected").seconds
         per_row = seconds / space.rows(ROWS)
-        yield Result(f"Delayed, {optimizer}", "river AdaGrad", per_row * 1e6, theirs * 1e6, 50, "µs/row")
+        yield Result(
+            f"Delayed, {optimizer}", "river AdaGrad", per_row * 1e6, theirs * 1e6, 50, "µs/row"
+        )

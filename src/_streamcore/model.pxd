@@ -9,7 +9,7 @@ cdef class ModelCore(Stateful):
     cdef public dict _codes   # label -> class number, for the spellings met so far
     cdef public double _negatives_kept  # the share of negatives in what it learns from
     cdef list _spare_scratch
-    cdef Py_ssize_t readers   # calls in progress without the GIL; -1 while one is changing the model
+    cdef Py_ssize_t readers   # calls in progress; -1 while one is changing the model
 
     cdef object encode(self, object x, Row* row)
     cdef int predict_row(self, object x, double* out) except -1

@@ -1,6 +1,6 @@
 """The compiled half of every model: the one-row methods, the batch loops and the busy flag."""
 
-from libc.math cimport NAN, isinf
+from libc.math cimport isinf
 
 from _streamcore.core.batch cimport Batch, borrow_row
 from _streamcore.core.learner cimport MAX_OUTPUTS, Targets

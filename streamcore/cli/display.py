@@ -15,6 +15,14 @@ from streamcore.schema.columns import FEATURE_ROLES, Column, Schema
 SECONDS_BEFORE_BAR = 0.4
 MOST_NAMES = 12
 
+_METRICS = {
+    "log_loss": ("Log loss", "predicting the base rate"),
+    "auc": ("AUC", ""),
+    "calibration": ("Calibration", "predicted over observed"),
+    "accuracy": ("Accuracy", "repeating the last label"),
+    "rmse": ("RMSE", "predicting the mean"),
+    "mae": ("MAE", ""),
+}
 _POLICIES = {
     "corrected": "conversions are learned as they arrive",
     "wait": "rows are learned once their label is final",
@@ -82,23 +90,15 @@ def _role_lines(schema: Schema) -> list[str]:
 
 
 def _metric_lines(metrics: dict[str, float | None]) -> list[str]:
-    def shown(name: str, form: str = ".5f") -> str:
-        return "undefined" if metrics[name] is None else format(metrics[name], form)
+    def shown(name: str) -> str:
+        value = metrics[name]
+        return "undefined" if value is None else format(value, ".6g" if "mae" in metrics else ".5f")
 
-    if "rmse" in metrics:
-        return [
-            f"RMSE        {shown('rmse', '.6g')}   (predicting the mean: {shown('baseline_rmse', '.6g')})",
-            f"MAE         {shown('mae', '.6g')}",
-        ]
-    lines = [
-        f"Log loss    {shown('log_loss')}   (predicting the base rate: {shown('baseline_log_loss')})"
-    ]
-    if "auc" in metrics:
-        lines.append(f"AUC         {shown('auc')}")
-        lines.append(f"Calibration {shown('calibration')}   (predicted over observed)")
-    lines.append(
-        f"Accuracy    {shown('accuracy')}   (repeating the last label: {shown('baseline_accuracy')})"
-    )
+    lines = []
+    for name, (title, note) in _METRICS.items():
+        if name in metrics:
+            note += f": {shown(f'baseline_{name}')}" if f"baseline_{name}" in metrics else ""
+            lines.append(f"{title:<12}{shown(name)}" + (f"   ({note})" if note else ""))
     return lines
 
 
@@ -114,7 +114,7 @@ def run_summary(run: Run, saved: str | None) -> str:
     )
     lines = _section("Columns", _role_lines(run.schema)) if run.schema else []
     model = [repr(run.model)]
-    if len(classes := getattr(run.model, "classes", ())) == 2 and classes[1] is not True:
+    if len(classes := list(getattr(run.model, "classes", ()))) == 2 and classes[1] is not True:
         model.append(f"the positive class is {classes[1]!r}")
     lines += _section("Model", model + ([f"saved as {saved}"] if saved else []))
     if policy := run.settings.get("delay_policy"):

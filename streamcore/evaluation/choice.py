@@ -10,7 +10,7 @@ from streamcore.storage.parameters import Configured, describe
 
 
 def model_class(name: str | type[Model]) -> type[Model]:
-    return registry.find("model", name) if isinstance(name, str) else name  # type: ignore[no-any-return]
+    return registry.find("model", name) if isinstance(name, str) else name
 
 
 def build_model(cls: type[Model], options: Options) -> Model:
@@ -46,7 +46,7 @@ def _changes(cls: type[Model], current: dict[str, Any], options: Options) -> dic
     settings = {name.replace("-", "_"): value for name, value in (options.set or {}).items()}
     changes |= {name: settings.pop(name) for name in list(settings) if name in known}
 
-    optimizer = changes.get("optimizer", current.get("optimizer"))
+    optimizer: Any = changes.get("optimizer", current.get("optimizer"))
     if isinstance(optimizer, str):
         chosen = registry.find("optimizer", optimizer)
         optimizer = current["optimizer"] if type(current["optimizer"]) is chosen else chosen()

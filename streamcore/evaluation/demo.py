@@ -24,7 +24,7 @@ def demo(
     seed: int = 0,
     **options: Any,
 ) -> Run:
-    """Write a click log with late labels into `folder`, and replay it with any further `options`."""
+    """Write a click log with late labels into `folder`, and replay it with any `options`."""
     import pyarrow as pa
     from pyarrow import csv
 
@@ -39,7 +39,5 @@ def demo(
         csv.write_csv(pa.table(columns), stream, csv.WriteOptions(quoting_style="none"))
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in SETTINGS.items())
     if notify := options.get("on_notice"):
-        notify(
-            f"wrote {rows:,} rows, and now running: streamcore replay {shlex.quote(str(log))} {flags}"
-        )
+        notify(f"wrote {rows:,} rows; running: streamcore replay {shlex.quote(str(log))} {flags}")
     return replay(log, **SETTINGS | options)

@@ -41,7 +41,7 @@ class Labelling:
             return tokens, {}
         rows = np.flatnonzero(~np.isnan(tokens) & (weights > 0))
         firsts, groups = group_labels(tokens[rows])
-        codes, faults = np.full(len(firsts), math.nan), {}
+        codes, faults = np.full(len(firsts), math.nan), dict[int, BadRow]()
         for group, token in enumerate(tokens[rows[firsts]].tolist()):
             try:
                 codes[group] = self._model._label_code(label_from_text(self._spellings[token]), 1)

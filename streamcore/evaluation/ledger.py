@@ -96,7 +96,7 @@ class Ledger:
 
 def _first_rows(batches: Iterator[Batch]) -> list[Batch]:
     """Batches with at least the head's rows. All but the last are copied, as they are reused."""
-    head, rows = [], 0
+    head, rows = list[Batch](), 0
     for batch in batches:
         rows += len(batch)
         if rows >= HEAD_ROWS:

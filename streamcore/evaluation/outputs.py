@@ -3,7 +3,9 @@
 import csv
 import io
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from _streamcore.core.batch import BadRow
 from streamcore.models.base import Classifier, Model
+from streamcore.storage.atomic import replacing
 
 
 def check_outputs(outputs: dict[str, Any], inputs: Iterable[Any]) -> None:
@@ -28,6 +31,11 @@ def check_outputs(outputs: dict[str, Any], inputs: Iterable[Any]) -> None:
         if not os.access(target.parent, os.W_OK):
             raise ValueError(f"{option}: the folder of {path} does not exist or is read-only")
         taken[target] = f"also {option}"
+
+
+def output_stream(path: Any, cleanup: ExitStack) -> BinaryIO:
+    """A file that appears if `cleanup` exits without an error, or stdout for "-"."""
+    return sys.stdout.buffer if path == "-" else cleanup.enter_context(replacing(path))
 
 
 def spreadsheet_text(text: str) -> str:
@@ -80,10 +88,11 @@ class Rejects:
 
     NOTICES = 3
 
-    def __init__(self, stream: BinaryIO | None, notify: Callable[[str], None]) -> None:
-        self._stream, self._notify, self.count = stream, notify, 0
-        if stream is not None:
-            stream.write(b"place,column,reason,row\n")
+    def __init__(self, path: Any, cleanup: ExitStack, notify: Callable[[str], None]) -> None:
+        self._stream = None if path is None else output_stream(path, cleanup)
+        self._notify, self.count = notify, 0
+        if self._stream is not None:
+            self._stream.write(b"place,column,reason,row\n")
 
     def add(self, place: str, error: BadRow) -> None:
         self.count += 1

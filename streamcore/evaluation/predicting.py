@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from _streamcore.core.batch import BadRow, Batch
 from _streamcore.reading.encoder import Kind
 from streamcore.evaluation.options import Options
-from streamcore.evaluation.outputs import PredictionWriter, Rejects, check_outputs, served
-from streamcore.evaluation.replayer import output_stream
+from streamcore.evaluation.outputs import (
+    PredictionWriter,
+    Rejects,
+    check_outputs,
+    output_stream,
+    served,
+)
 from streamcore.evaluation.run import notifier
 from streamcore.models.base import Classifier, Model
 from streamcore.schema.plan import ColumnPlan
@@ -47,7 +52,7 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(closing(Inputs(data, settings.reading(model.schema))))
         check_outputs({"--output": output, "--rejects": settings.rejects}, inputs.paths + files)
-        rejects = Rejects(settings.rejects and output_stream(settings.rejects, cleanup), notify)
+        rejects = Rejects(settings.rejects, cleanup, notify)
         write = (
             parts.append
             if output is None

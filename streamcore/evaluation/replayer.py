@@ -2,10 +2,9 @@
 
 import copy
 import math
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +18,13 @@ from streamcore.evaluation.interrupts import Interrupts
 from streamcore.evaluation.labelling import Labelling
 from streamcore.evaluation.ledger import Ledger, Reading
 from streamcore.evaluation.options import Options
-from streamcore.evaluation.outputs import PredictionWriter, Rejects, check_outputs, served
+from streamcore.evaluation.outputs import (
+    PredictionWriter,
+    Rejects,
+    check_outputs,
+    output_stream,
+    served,
+)
 from streamcore.evaluation.setup import fact_columns
 from streamcore.evaluation.timing import RowTimes, row_times
 from streamcore.models.base import Classifier, Model
@@ -28,16 +33,11 @@ from streamcore.sources.base import Source
 from streamcore.sources.files import Inputs
 from streamcore.sources.pipeline import read_batches, row_error, row_place
 from streamcore.sources.times import TimeReader, show_time, span_length
-from streamcore.storage.atomic import replacing
 
 if TYPE_CHECKING:
     from streamcore.evaluation.spill import SpilledRows
 
 Floats = NDArray[np.float64]
-
-
-def output_stream(path: Any, cleanup: ExitStack) -> BinaryIO:
-    return sys.stdout.buffer if path == "-" else cleanup.enter_context(replacing(path))
 
 
 def spill(cleanup: ExitStack) -> "SpilledRows":
@@ -122,10 +122,7 @@ class Replayer:
         if options.predictions is not None:
             stream = output_stream(options.predictions, cleanup)
             self._predictions = PredictionWriter(stream, self.model)
-        stream_or_none = (
-            None if options.rejects is None else output_stream(options.rejects, cleanup)
-        )
-        self._rejects = Rejects(stream_or_none, self._notify)
+        self._rejects = Rejects(options.rejects, cleanup, self._notify)
 
     def _read(self, source: Source) -> Any:
         return read_batches(source, self._plan, self.options.threads, self._spare)

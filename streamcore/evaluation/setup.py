@@ -60,7 +60,9 @@ def survey(inputs: Inputs, options: Options, cls: type | None, needs_label: bool
         name = names[option] = head.names.resolve(given, flag(option))
         if sum(other == name for other in names.values()) > 1:
             raise ValueError(f"{flag(option)} names the column {name!r}, as another option does")
-        chosen[name] = Column(name, role, flag(option) if option != role else "")
+        chosen[name] = Column(
+            name, role, "" if option == role != "time" else f"named by {flag(option)}"
+        )
     options = options._replace(**names)  # type: ignore[arg-type]
 
     target = None

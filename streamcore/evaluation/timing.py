@@ -110,7 +110,8 @@ def row_times(
 
     arrivals, name = info["label_time"], str(options.label_time)
     for row in np.flatnonzero(arrivals < shown).tolist():
-        cause = f"the label's time, {show_time(arrivals[row])}, is before the row's, {show_time(shown[row])}"
+        landed, seen = show_time(arrivals[row]), show_time(shown[row])
+        cause = f"the label's time, {landed}, is before the row's, {seen}"
         faults.setdefault(row, BadRow(cause, name))
     untimed = (
         np.isnan(arrivals) & ~np.isnan(shown) & (labels == 1 if windowed else ~np.isnan(labels))

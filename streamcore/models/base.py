@@ -181,7 +181,7 @@ class Classifier(Model):
         self.bind()
 
     def adopt_sampling(self, negatives_kept: float) -> None:
-        """Say that the rows to learn have only this share of all negatives. Predictions allow for it."""
+        """The rows to learn have only this share of all negatives; predictions allow for that."""
         self.facts["negatives kept"] = negatives_kept
         self.bind()
 

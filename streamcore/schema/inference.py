@@ -41,9 +41,9 @@ class Head:
 
     def matching(self, pattern: str | int, option: str) -> list[str]:
         """The columns that a name, a position or a pattern with wildcards stands for."""
-        if self.names.place(pattern) is None and {"*", "?"} & set(str(pattern)):
-            if names := [name for name in self.names.names if pattern_matches(str(pattern), name)]:
-                return names
+        wild = self.names.place(pattern) is None and {"*", "?"} & set(str(pattern))
+        if wild and (names := [n for n in self.names.names if pattern_matches(str(pattern), n)]):
+            return names
         return [self.names.resolve(pattern, option)]
 
 

@@ -45,9 +45,9 @@ def infer_target(
     if not strays or (few and counts.keys() != {1, 2}):
         return _two_classes([False, True], positive, negative)
     common = [key for key, _ in counts.most_common(2)]
-    if len(counts) == 2 or (len(counts) > 2 and two):
-        if two or all(not isinstance(key, float) for key in common):
-            return _two_classes([labels[key] for key in common], positive, negative)
+    pair = len(counts) == 2 and not any(isinstance(key, float) for key in common)
+    if pair or (two and len(counts) >= 2):
+        return _two_classes([labels[key] for key in common], positive, negative)
     if two:
         raise InputError(
             f"the label {profile.name!r} is always {labels[common[0]]!r} in the first "
@@ -71,7 +71,9 @@ def _two_classes(pair: list[Label], positive: Label | None, negative: int) -> Ta
     if positive is None:
         # "no click" sorts after "click".
         swap = str(last).casefold().startswith(("no", "un")) and not isinstance(first, bool)
-    elif (wanted := truth(positive) if last is True else identity(positive)) in map(identity, pair):
+    elif (wanted := truth(positive) if last is True else identity(positive)) in [
+        *map(identity, pair)
+    ]:
         swap = wanted == identity(first)
     else:
         raise ValueError(f"--positive is {positive!r}, but the labels are {first!r} and {last!r}")

@@ -254,7 +254,10 @@ class ParquetSource(ArrowSource):
         with self._open(**options) as file:
             batches = file.iter_batches(rows, columns=list(names))
             for batch in batches if wanted is None else _one_ahead(batches):
-                yield batch.num_rows, _flat_arrays(map(names.get, batch.schema.names), batch.columns)
+                yield (
+                    batch.num_rows,
+                    _flat_arrays(map(names.get, batch.schema.names), batch.columns),
+                )
 
     def _batch_rows(self, columns: int) -> int:
         """A row group at a time if that fits, since each batch repeats its group's dictionaries."""

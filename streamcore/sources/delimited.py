@@ -22,7 +22,10 @@ SHAPE_ROWS = 50
 POINT_ROWS = 1000
 
 # 1,234 could be either kind of number. These could not.
-_DECIMAL = r"(?m)^[-+]?(?:\d[\d{1}\u00a0\u202f]*{0}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)|(?:0|\d{{4,}}|\d+{1}\d+){0}\d+)$"
+_DECIMAL = (
+    r"(?m)^[-+]?(?:\d[\d{1}\u00a0\u202f]*{0}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
+    r"|(?:0|\d{{4,}}|\d+{1}\d+){0}\d+)$"
+)
 _AMBIGUOUS = r"(?m)^[-+]?[1-9]\d{{0,2}}{0}\d{{3}}$"
 
 
@@ -145,7 +148,8 @@ class DelimitedSource(StreamSource):
             if len(known) == self.width:
                 return [column.name for column in known]
         raise InputError(
-            f"{self.name} has {self.width:,} columns and no header, but the model has {len(columns):,}"
+            f"{self.name} has {self.width:,} columns and no header, "
+            f"but the model has {len(columns):,}"
         )
 
     def _find_point(self) -> str:

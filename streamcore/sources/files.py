@@ -107,7 +107,7 @@ def _text_source(stream: ByteStream, chosen: str | None, path: str, options: Rea
 
 
 class Inputs:
-    """The sources of one run. Each is opened when it is first needed, and closed once it is read."""
+    """The sources of one run. Each is opened when first needed, and closed once it is read."""
 
     def __init__(self, data: Any, options: ReadOptions) -> None:
         self.options, self._opened = options, dict[int, Source]()

@@ -103,7 +103,7 @@ class ByteStream:
         self._held[:0] = text
 
     def read_into(self, room: memoryview) -> int:
-        """Some bytes, and none only at the end. A pipe gives what it has without waiting for more."""
+        """Some bytes, and none only at the end. A pipe gives what it has, without waiting."""
         if self._text is not None and not self._held:
             self._hold_more()
         if self._held or self._text is not None:
@@ -112,9 +112,8 @@ class ByteStream:
             self.skip(size)
             return size
         with self._explaining():
-            if self._stream is self._file:
-                return self._file.readinto1(room)
-            return int(self._stream.readinto(room))
+            plain = self._stream is self._file
+            return int((self._stream.readinto1 if plain else self._stream.readinto)(room))
 
     def share_read(self) -> float | None:
         return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) / self.size if self.size else None

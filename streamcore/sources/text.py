@@ -123,4 +123,6 @@ class SparseSource(StreamSource):
             label = ColumnPlan(LABEL, Kind.CLASS_LABEL)
             plan = plan._replace(label_code=lambda text: float("nan"))
         columns = [label, ColumnPlan("weight", Kind.WEIGHT), ColumnPlan("initial", Kind.OFFSET)]
-        return lambda: ChunkParser(self, self._reader(plan.encoder(columns), self.newline, plan.announces))
+        return lambda: ChunkParser(
+            self, self._reader(plan.encoder(columns), self.newline, plan.announces)
+        )

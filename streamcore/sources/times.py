@@ -51,9 +51,9 @@ def parse_span(value: Any, option: str) -> int | str:
     return f"{microseconds / 1e6:.6f}".rstrip("0").rstrip(".") + "s"
 
 
-def span_length(span: int | str) -> float:
-    """Rows, or microseconds."""
-    return span if isinstance(span, int) else round(float(span[:-1]) * 1e6)
+def span_length(span: object) -> float:
+    """Rows or microseconds, from what `parse_span` gave."""
+    return span if isinstance(span, int) else round(float(str(span)[:-1]) * 1e6)
 
 
 def show_time(microseconds: float) -> str:

@@ -212,6 +212,12 @@ def test_the_default_policy_closes_most_of_the_gap_and_is_calibrated(week):
     assert default["calibration"] == pytest.approx(1, abs=0.02)
 
 
+def test_waiting_is_calibrated_as_soon_as_the_first_windows_close(week, replayed):
+    _, served = replayed(week, delay_policy="wait", **INLINE | {"window": "6h"})
+    early = (week["ts"] - week["ts"][0]).between(7 * 3600, 12 * 3600)
+    assert served[early].mean() == pytest.approx(week["sold"][early].mean(), rel=0.1)
+
+
 @pytest.mark.parametrize("optimizer", ["auto", "adagrad"])
 def test_conversions_that_land_after_traffic_stops_leave_the_model_calibrated(week, optimizer):
     model = sc.replay(week, flush=True, optimizer=optimizer, **INLINE | {"window": "6h"}).model

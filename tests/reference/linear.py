@@ -1,4 +1,4 @@
-"""Dense, eager forms of the optimizers, straight from their papers. The last weight is the intercept."""
+"""Dense, eager forms of the optimizers, from their papers. The last weight is the intercept."""
 
 import numpy as np
 

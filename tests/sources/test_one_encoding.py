@@ -170,7 +170,8 @@ def test_an_iterable_may_reuse_its_dict():
 
 
 def test_arff_dense_and_sparse(write, data):
-    head = "% note\n@RELATION r\n@attribute 'the kind' {a,'b, c'}\n@attribute n real\n@attribute y {no,yes}\n@data\n"
+    head = "% note\n@RELATION r\n@attribute 'the kind' {a,'b, c'}\n"
+    head += "@attribute n real\n@attribute y {no,yes}\n@data\n"
     dense = sc.replay(write("dense.arff", head + "a,0,no\n'b, c', 1.5, yes\n% skip\na,?,yes\n" * 9))
     packed = sc.replay(
         write("packed.txt", head + "{}\n{0 'b, c', 1 1.5, 2 yes}\n{1 ?, 2 yes}\n" * 9)

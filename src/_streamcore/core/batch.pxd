@@ -71,5 +71,6 @@ cdef inline void borrow_row(Batch batch, Py_ssize_t i, Row* row) noexcept nogil:
         shared = 0 if batch.uniform else start
         row.values = batch.values + shared
         ahead = min(start + ENTRIES_AHEAD, batch.starts[batch.size] - row.size)
-    row.keys, row.fields, row.upcoming = batch.keys + start, batch.fields + shared, batch.keys + ahead
+    row.keys, row.upcoming = batch.keys + start, batch.keys + ahead
+    row.fields = batch.fields + shared
     row.offset = 0 if batch.infos == NULL else batch.infos[i].offset

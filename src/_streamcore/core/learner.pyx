@@ -1,7 +1,7 @@
 """The contract between models and everything that drives them. learner.pxd documents it."""
 
 from _streamcore.core.batch cimport borrow_row
-from _streamcore.core.intrinsics cimport prefetch
+from _streamcore.core.intrinsics cimport prefetch as prefetch_line
 
 MAX_CLASSES = MAX_OUTPUTS
 
@@ -38,9 +38,9 @@ cdef class Learner(Stateful):
         for i in range(start, stop):
             borrow_row(batch, i, &row)
             # Another core may have written the batch, too far away for the CPU's own prefetcher.
-            prefetch(&targets.labels[(i + 8) * targets.label_stride])
+            prefetch_line(&targets.labels[(i + 8) * targets.label_stride])
             for line in range(min(row.size // 16 + 1, 4)):
-                prefetch(row.upcoming + 192 + 16 * line)
+                prefetch_line(row.upcoming + 192 + 16 * line)
             y = targets.labels[i * targets.label_stride]
             weight = targets.weights[i * targets.weight_stride]
             if y == y and weight > 0:

@@ -122,7 +122,8 @@ cdef class Hasher:
         cdef Py_ssize_t i, j, count = 0
         cdef uint64_t wanted, fitting, present = 0
         for i in range(row.size):
-            factors[count].matches = self.match_all | self.field_matches[self.place_of(row.fields[i])]
+            factors[count].matches = self.field_matches[self.place_of(row.fields[i])]
+            factors[count].matches |= self.match_all
             factors[count].key = <uint32_t> scramble(row.keys[i] + 1ULL)
             factors[count].value = row.values[i]
             if factors[count].matches and fabs(row.values[i]) > 0:
@@ -262,7 +263,8 @@ cdef inline int make_room(Features* features, Py_ssize_t size) except -1 nogil:
     cdef Py_ssize_t capacity = 16
     while capacity <= size:
         capacity *= 2
-    cdef Py_ssize_t room = capacity + LANES, seen = min(capacity * SEEN_PER_FEATURE, 4 * MAX_FEATURES)
+    cdef Py_ssize_t room = capacity + LANES
+    cdef Py_ssize_t seen = min(capacity * SEEN_PER_FEATURE, 4 * MAX_FEATURES)
     enlarge(<void**> &features.slots, room * sizeof(uint32_t))
     enlarge(<void**> &features.values, room * sizeof(double))
     enlarge(<void**> &features.work, room * WORK_PER_FEATURE * sizeof(double))

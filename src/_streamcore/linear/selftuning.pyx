@@ -7,7 +7,6 @@ small full-covariance filter learns how to blend their margins, which is what pi
 """
 
 from libc.math cimport M_PI, copysign, fabs, isfinite, log, sqrt
-from libc.stdint cimport int64_t
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
@@ -101,7 +100,7 @@ cdef class SelfTuningLearner(HashedLearner):
         super().__init__(hasher)
         self.logistic = self.can_amend = logistic
         self.has_intercept, self.tuning = intercept, TUNINGS[logistic]
-        self.outputs, self.memo_size = 1 + logistic, FILTERS + 1
+        self.outputs, self.memo_size = 1 + logistic, FILTERS
         self.arrays = {
             "cells": aligned_zeros((hasher.mask + 2LL, 2 * LANES)),
             "summary": np.zeros(sizeof(Summary) // sizeof(double)),
@@ -130,17 +129,7 @@ cdef class SelfTuningLearner(HashedLearner):
         return forward(self, features, offset, &p, out)
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef Pass p
-        self.hasher.expand(row, &self.features)
-        forward(self, &self.features, row.offset, &p, out)
-        warm(self.hasher, row.upcoming, row.size)
-        check_size(y, weight)
-        if self.logistic:
-            learn_class(self, &p, y, weight, 1)
-            update_blend(self, p.opinions, weight * (out[1] - y), weight * out[0] * out[1], 1)
-        else:
-            learn_number(self, &p, y, weight, p.opinions, p.base)
-        return 0
+        return learn_row(self, row, y, 1, weight, NULL, out)
 
     cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
         cdef Pass p
@@ -150,15 +139,16 @@ cdef class SelfTuningLearner(HashedLearner):
         warm(self.hasher, row.upcoming, row.size)
         for k in range(FILTERS):
             memo[k] = p.opinions[k]
-        memo[FILTERS] = p.base
         return 0
 
     cdef int learn_served(self, const Row* row, double y, double weight,
                           const double* memo) except -1 nogil:
-        return learn_part(self, row, y, 1, weight, memo)
+        cdef double out[2]
+        return learn_row(self, row, y, 1, weight, memo, out)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
-        return learn_part(self, row, 1, 0, weight, memo)
+        cdef double out[2]
+        return learn_row(self, row, 1, 0, weight, memo, out)
 
 
 cdef inline double base_margin(SelfTuningLearner self) noexcept nogil:
@@ -188,7 +178,7 @@ cdef inline int forward(SelfTuningLearner self, Features* features, double offse
         p.variances[k] *= p.prior[k]
         if self.has_intercept:
             p.margins[k] += p.intercept.mean[k]
-            p.variances[k] += INTERCEPT_SHARE * self.tuning.prior[k] * (1 - p.intercept.certainty[k])
+            p.variances[k] += intercept_variance(self, p, k)
         p.opinions[k] = p.margins[k]
         if self.logistic:
             p.sureness[k] = 1 / sqrt(1 + M_PI / 8 * p.variances[k])
@@ -206,8 +196,8 @@ cdef inline int forward(SelfTuningLearner self, Features* features, double offse
     return 0
 
 
-cdef inline int check_size(double y, double weight) except -1 nogil:
-    return 0 if weight * (1 + fabs(y)) < 1e300 else refuse_overflow()
+cdef inline double intercept_variance(SelfTuningLearner self, const Pass* p, int k) noexcept nogil:
+    return INTERCEPT_SHARE * self.tuning.prior[k] * (1 - p.intercept.certainty[k])
 
 
 cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double weight,
@@ -222,30 +212,34 @@ cdef inline void learn_class(SelfTuningLearner self, Pass* p, double y, double w
     update_filters(self, p, y * weight, presumed * weight)
 
 
-cdef inline int learn_part(SelfTuningLearner self, const Row* row, double y, double presumed,
-                           double weight, const double* served) except -1 nogil:
+cdef int learn_row(SelfTuningLearner self, const Row* row, double y, double presumed,
+                   double weight, const double* served, double* out) except -1 nogil:
+    """`served` are the filters' opinions when the row was shown, or NULL if that is now."""
     cdef Pass p
-    cdef double out[2]
-    cdef double q, margin = served[FILTERS]
+    cdef double margin
     cdef int k
     self.hasher.expand(row, &self.features)
     forward(self, &self.features, row.offset, &p, out)
-    check_size(y, weight)
+    warm(self.hasher, row.upcoming, row.size)
+    if not weight * (1 + fabs(y)) < 1e300:
+        refuse_overflow()
+    # The blend is judged by what was served: today's margins have seen the rows since.
+    margin = p.margin
+    if served != NULL:
+        for k in range(FILTERS):
+            margin += self.summary.blend[k] * (served[k] - p.opinions[k])
+            p.opinions[k] = served[k]
     if not self.logistic:
-        learn_number(self, &p, y, weight, served, served[FILTERS])
+        learn_number(self, &p, y, weight)
         return 0
     learn_class(self, &p, y, weight, presumed)
-    # The blend is judged by the margins that were served: today's may have seen the other part.
-    for k in range(LANES):
-        p.opinions[k] = served[k] if k < FILTERS else p.opinions[k]
-        margin += self.summary.blend[k] * p.opinions[k]
-    q = sigmoid(margin)
+    cdef double q = out[1] if margin == p.margin else sigmoid(margin)
     update_blend(self, p.opinions, weight * (presumed * q - y), weight * q * (1 - q), presumed > 0)
     return 0
 
 
-cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y, double weight,
-                              const double* opinions, double base) noexcept nogil:
+cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y,
+                              double weight) noexcept nogil:
     """Variances are in units of the noise, so the scale of the labels does not matter."""
     cdef Summary* s = self.summary
     cdef double scaled[LANES]
@@ -253,9 +247,9 @@ cdef inline void learn_number(SelfTuningLearner self, Pass* p, double y, double 
     cdef int k
     y = within_reach(s, y, p.base)
     if s.label_reach > 0:
-        error, scaled[LEVEL] = (base - y) / s.label_reach, 0
+        error, scaled[LEVEL] = (p.base - y) / s.label_reach, 0
         for k in range(FILTERS):
-            scaled[k] = opinions[k] / s.label_reach
+            scaled[k] = p.opinions[k] / s.label_reach
             error += s.blend[k] * scaled[k]
         s.noise += (error * error - s.noise) * max(weight / (s.weight + weight), 0.01)
         precision = weight / (s.noise + 1e-12)
@@ -288,15 +282,14 @@ cdef inline double within_reach(Summary* s, double y, double base) noexcept nogi
 
 cdef inline void update_filters(SelfTuningLearner self, Pass* p, double label_weight,
                                 double weight) noexcept nogil:
-    cdef double variance
+    cdef double variance, certainty
     cdef int k
     for k in range(FILTERS):
         if self.has_intercept:
-            variance = 1 - p.intercept.certainty[k]
-            p.intercept.mean[k] += p.gain[k] * INTERCEPT_SHARE * self.tuning.prior[k] * variance
+            variance, certainty = intercept_variance(self, p, k), p.intercept.certainty[k]
+            p.intercept.mean[k] += p.gain[k] * variance
             p.intercept.certainty[k] += (
-                p.shrink[k] * INTERCEPT_SHARE * self.tuning.prior[k] * variance * variance
-                - p.relax[k] * p.intercept.certainty[k]
+                p.shrink[k] * variance * (1 - certainty) - p.relax[k] * certainty
             )
         p.gain[k] *= p.prior[k]
         p.shrink[k] *= p.prior[k]
@@ -347,7 +340,8 @@ cdef inline void measure_unit(Cell* cell, double x, double unit) noexcept nogil:
     """The mean magnitude, in a way that no single value can spoil, even the first."""
     cdef double count = min(cell.certainty[UNIT] + 1, UNIT_MEMORY)
     cdef double size = max(min(fabs(x), CLIP * unit), 1e-150)
-    cdef double measured = size if count == 2 and size < unit / CLIP else unit + (size - unit) / count
+    cdef bint first_was_wild = count == 2 and size < unit / CLIP
+    cdef double measured = size if first_was_wild else unit + (size - unit) / count
     cdef int k
     if count < UNIT_SETTLED and measured > unit:
         # Weights that were learned from misleadingly small values are too large.

@@ -281,4 +281,5 @@ cdef int refuse_shape(DelimitedReader self, Py_ssize_t count, int64_t lines) exc
     spanning = f" (a quoted cell makes it {lines:,} lines long)" if lines > 1 else ""
     if self.flaw == TEXT_AFTER_QUOTE:
         raise BadRow(f'the row has text after a closing quote{spanning}; inside quotes, write ""')
-    raise BadRow(f"the row has {count:,} cell{'s' * (count > 1)} instead of {self.width:,}{spanning}")
+    cells = "one cell" if count == 1 else f"{count:,} cells"
+    raise BadRow(f"the row has {cells} instead of {self.width:,}{spanning}")

@@ -92,7 +92,8 @@ cdef class Encoder:
                                  Py_ssize_t at) except -1 nogil
     cdef Py_ssize_t put_any_integer(self, const Column* column, int64_t value,
                                     Py_ssize_t at) except -1 nogil
-    cdef Py_ssize_t put_real(self, const Column* column, double value, Py_ssize_t at) except -1 nogil
+    cdef Py_ssize_t put_real(self, const Column* column, double value,
+                             Py_ssize_t at) except -1 nogil
     cdef Py_ssize_t put_missing(self, const Column* column, Py_ssize_t at) except -1 nogil
     cdef Py_ssize_t put_time(self, const Column* column, double time, Py_ssize_t at) except -1 nogil
     # One element of a list. Reserves its own room.
@@ -172,14 +173,18 @@ cdef inline uint32_t count_key(const Column* column, double value, bint present)
     return key ^ ((key ^ column.missing_key) & (<uint32_t> present - 1))
 
 
+cdef inline bint put_byte_label(Encoder encoder, uint8_t byte) noexcept nogil:
+    encoder.info.label = encoder.byte_labels[byte] - 1 if encoder.byte_labels[byte] else NAN
+    return encoder.byte_labels[byte] != 0
+
+
 cdef inline Py_ssize_t put_text(Encoder encoder, const Column* column, const char* text,
                                 Py_ssize_t size, Py_ssize_t at) except -1 nogil:
     cdef uint32_t key
     if (column.shortcut == TOKEN_SHORTCUT and plain_token_key(column, text, size, &key)
             or column.shortcut == COUNT_SHORTCUT and plain_count_key(column, text, size, &key)):
         return put_entry(encoder.batch, at, key, column.field, 1)
-    if column.kind == CLASS_LABEL and size == 1 and encoder.byte_labels[<uint8_t> text[0]]:
-        encoder.info.label = encoder.byte_labels[<uint8_t> text[0]] - 1
+    if column.kind == CLASS_LABEL and size == 1 and put_byte_label(encoder, text[0]):
         return at
     return encoder.put_any_text(column, text, size, at)
 
@@ -188,12 +193,11 @@ cdef inline Py_ssize_t put_integer(Encoder encoder, const Column* column, int64_
                                    bint present, Py_ssize_t at) except -1 nogil:
     if column.shortcut == COUNT_SHORTCUT:
         return put_entry(encoder.batch, at, count_key(column, value, present), column.field, 1)
-    if present and column.kind == CLASS_LABEL and 0 <= value <= 9 and encoder.byte_labels[48 + value]:
-        encoder.info.label = encoder.byte_labels[48 + value] - 1
+    if not present:
+        return encoder.put_missing(column, at)
+    if column.kind == CLASS_LABEL and 0 <= value <= 9 and put_byte_label(encoder, 48 + value):
         return at
-    if present:
-        return encoder.put_any_integer(column, value, at)
-    return encoder.put_missing(column, at)
+    return encoder.put_any_integer(column, value, at)
 
 
 cdef inline Py_ssize_t close_plain_run(Encoder encoder, Py_ssize_t at) noexcept nogil:

@@ -421,7 +421,7 @@ cdef Py_ssize_t put_fact(Encoder self, const Column* column, double value,
 
 
 cpdef double epoch_time(double number, double unit=0) noexcept nogil:
-    """Whole microseconds. Without a unit, the one that puts the number after 1973 and before 5138."""
+    """Whole microseconds. Without a unit, the one that gives a year between 1973 and 5138."""
     cdef double size = fabs(number)
     if not unit:
         unit = 1e6 if size < 1e11 else 1e3 if size < 1e14 else 1 if size < 1e17 else 1e-3

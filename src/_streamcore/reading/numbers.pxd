@@ -9,7 +9,7 @@ cdef enum Parsed:
     NO_VALUE  # blank, or a word such as NA
 
 
-# Any spelling of a number, between spaces. `point` is '.' or ','; the other one may group thousands.
+# Any spelling of a number, between spaces. `point` is '.' or ','; the other may group thousands.
 cdef Parsed parse_number(const char* text, Py_ssize_t size, char point, double* out) noexcept nogil
 
 # Write the digits so that they end at `end`, and return where they start. Needs 20 bytes.

@@ -91,6 +91,7 @@ cdef class LibsvmReader(SparseReader):
         cdef const char* mark
         cdef const char* colon = NULL
         cdef double index, value
+        cdef uint32_t key
         cdef bint first = True
         while text < end:
             mark = next_mark(&marks, b":", b"#", b"#", 33)
@@ -105,7 +106,8 @@ cdef class LibsvmReader(SparseReader):
                 elif mark[0] == b":" or not read_value(self, colon + 1, mark, &value):
                     self.encoder.refuse(NULL, text, word_end(text, end) - text, "has no number")
                 else:
-                    at = put_entry(self.encoder.batch, at, <uint32_t> index, <uint32_t> index, value)
+                    key = <uint32_t> index
+                    at = put_entry(self.encoder.batch, at, key, key, value)
             elif mark > text:
                 if not first:
                     self.encoder.refuse(NULL, text, mark - text, "is not index:value")
@@ -198,7 +200,8 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
     return at
 
 
-cdef int announce(VWReader self, const char* name, Py_ssize_t size, uint32_t field) except -1 with gil:
+cdef int announce(VWReader self, const char* name, Py_ssize_t size,
+                  uint32_t field) except -1 with gil:
     self.encoder.batch.field_names[name[:size].decode(errors="replace")] = field
     self.announced[field % ANNOUNCED] = field
     return 0

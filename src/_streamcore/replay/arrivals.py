@@ -52,7 +52,7 @@ class ArrivalAges(Stateful):
         counts *= min(keep, 1)
         exposure *= min(keep, 1)
         shares = np.append(0, np.cumsum(rates)) / rates.sum()
-        return np.interp((np.arange(count) + 0.5) / count, shares, EDGES) * self.window
+        return np.asarray(np.interp((np.arange(count) + 0.5) / count, shares, EDGES) * self.window)
 
 
 def _exponential_rates(

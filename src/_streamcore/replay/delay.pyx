@@ -115,7 +115,8 @@ cdef class DelayQueue(Stateful):
         self.strata = <Stratum*> self.view("strata", np.float64, (STRATA, 4))
         self.expected = <Expected*> self.view("expected", np.uint64, (-1, 3))
         self.age_counts = <double*> (<Stateful> self.ages).view("counts", np.float64, (AGE_BINS,))
-        self.heap_capacity, self.expected_count = len(self.arrays["heap"]), len(self.arrays["expected"])
+        self.heap_capacity = len(self.arrays["heap"])
+        self.expected_count = len(self.arrays["expected"])
         if not (0 <= self.counts.arrivals <= self.heap_capacity and self.counts.shown >= 0
                 and 0 <= self.counts.delivered <= self.expected_count):
             raise ValueError("the queue's counts exceed its arrays")
@@ -134,7 +135,8 @@ cdef class DelayQueue(Stateful):
     def expect(self, times, keys, labels):
         """Take labels that are delivered, by key, once the clock reaches their time."""
         added = np.empty((len(times), 3), np.uint64)
-        added.view(np.float64)[:, 0], added.view(np.float64)[:, 1], added[:, 2] = times, labels, keys
+        numbers = added.view(np.float64)
+        numbers[:, 0], numbers[:, 1], added[:, 2] = times, labels, keys
         merged = np.vstack([self.arrays["expected"][self.counts.delivered:], added])
         if merged.nbytes > self.rows.most_bytes:
             raise MemoryError("too many conversions lie ahead of the log; raise --max-pending")
@@ -146,8 +148,8 @@ cdef class DelayQueue(Stateful):
         """Name the model that later calls teach, and the totals that they add to."""
         if self.policy == CORRECTED and not (model._learner.can_amend and self.silence_is_negative):
             raise ValueError("this model cannot take a negative back")
-        self.learner, self.scores, self.has_classes = model._learner, scores, model._labels is not None
-        self.negatives_kept = model._negatives_kept
+        self.learner, self.scores = model._learner, scores
+        self.has_classes, self.negatives_kept = model._labels is not None, model._negatives_kept
 
     def run(self, Batch batch not None, const double[:] labels, const double[:] weights,
             const double[:] times, const double[:] arrivals, double[:, ::1] out,
@@ -178,7 +180,7 @@ cdef class DelayQueue(Stateful):
             raise
 
     def show_one(self, ModelCore model, x, uint64_t key, double time, double weight):
-        """Show one dict, and return the prediction as `predict_proba_one` or `predict_one` would."""
+        """Show one dict, and return its number, or each label's probability."""
         cdef double prediction[MAX_OUTPUTS]
         cdef RowInfo info = RowInfo(NAN, weight, 0, time, NAN, key, 0)
         cdef Row row
@@ -265,7 +267,7 @@ cdef inline bint is_waiting(DelayQueue self, int64_t position) except -1 nogil:
 
 cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
     cdef KeyEntry* entry = find_key(self, label.key)
-    cdef Pending* pending
+    cdef Pending* pending = NULL
     if state_of(entry) == VACANT:
         self.counts.orphan += 1
         entry.stamp, entry.label = 4 * self.counts.shown + EARLY, label.label
@@ -274,7 +276,8 @@ cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
         self.counts.duplicate += 1
     else:
         entry.stamp += ANSWERED - AWAITED
-        pending = pending_at(self.rows, entry.position) if is_waiting(self, entry.position) else NULL
+        if is_waiting(self, entry.position):
+            pending = pending_at(self.rows, entry.position)
         if pending == NULL or label.time > pending.time + self.window:
             self.counts.late += 1
         elif label.time < pending.time:
@@ -402,7 +405,7 @@ cdef inline int teach(DelayQueue self, Pending* pending, double y,
     self.rows.borrow(pending, &row)
     if after != NULL and after.size >= pending.size:
         row.upcoming = keys_of(after)
-    if pending.memo_size != self.learner.memo_size or (self.has_classes and not 0 <= y < MAX_OUTPUTS):
+    if pending.memo_size != self.learner.memo_size or self.has_classes and not 0 <= y < MAX_OUTPUTS:
         refuse_damage()
     if pending.flags & TAUGHT:
         return self.learner.amend(&row, pending.weight, memo) if y else 0
@@ -421,7 +424,8 @@ cdef inline void warm(DelayQueue self, int64_t position) noexcept nogil:
         prefetch(self.rows.words + (position - self.rows.extent.base) + 8 * line)
 
 
-cdef inline int join_stratum(DelayQueue self, int64_t position, const RowInfo* info) except -1 nogil:
+cdef inline int join_stratum(DelayQueue self, int64_t position,
+                             const RowInfo* info) except -1 nogil:
     cdef Stratum* stratum = &self.strata[self.counts.shown % STRATA]
     cdef bint changed = stratum.next < 0
     if changed:
