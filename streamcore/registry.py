@@ -15,6 +15,7 @@ TOPICS = (
     "optim",
     "metrics",
     "drift",
+    "ensemble",
     "stats",
     "convex",
     "streams",
