@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from streamcore import optim as optim
     from streamcore import stats as stats
     from streamcore import streams as streams
+    from streamcore import tree as tree
     from streamcore.errors import InputError as InputError
     from streamcore.errors import ModelFileError as ModelFileError
     from streamcore.evaluation.demo import demo as demo

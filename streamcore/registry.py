@@ -12,6 +12,7 @@ from streamcore.errors import nearest
 
 TOPICS = (
     "linear",
+    "tree",
     "optim",
     "metrics",
     "drift",

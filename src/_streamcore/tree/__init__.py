@@ -1,0 +1,1 @@
+"""Hoeffding trees on a pool of nodes."""

@@ -1,0 +1,6 @@
+from _streamcore.core.state import Stateful
+
+class FeatureMap(Stateful):
+    @property
+    def count(self) -> int: ...
+    def meet(self, name: str, field: int) -> None: ...
