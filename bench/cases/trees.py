@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -143,14 +144,16 @@ def time_dicts(make: Callable[[], Any], data: Data, repeats: int = 3) -> Timing:
     return Timing(best_seconds(work, repeats), outcome[-1])
 
 
-def river_model(name: str) -> Callable[[], Any]:
+def river_model(name: str, data: Data) -> Callable[[], Any]:
     from river import forest, tree
 
-    return {
+    make = {
         "hoeffding-tree": tree.HoeffdingTreeClassifier,
-        "adaptive-tree": lambda: tree.HoeffdingAdaptiveTreeClassifier(seed=1),
-        "adaptive-forest": lambda: forest.ARFClassifier(n_models=10, seed=1),
+        "adaptive-tree": partial(tree.HoeffdingAdaptiveTreeClassifier, seed=1),
+        "adaptive-forest": partial(forest.ARFClassifier, n_models=10, seed=1),
     }[name]
+    nominal = [f"x{j}" for j, count in enumerate(data.values) if count]
+    return partial(make, nominal_attributes=nominal or None)
 
 
 def time_moa(name: str, data: Data, **options: Any) -> Timing:
@@ -171,7 +174,7 @@ def batch(space: Workspace) -> Iterator[Result]:
             data, work = kind(space.rows(rows), space.seed), f"{name}, {kind.__name__}, batch"
             yield result(work, "MOA", time_batch(name, data), time_moa(name, data), 10)
             data = data.head(MOST_ROWS_FOR_PYTHON) if name == "adaptive-tree" else data
-            theirs = time_dicts(river_model(name), data)
+            theirs = time_dicts(river_model(name, data), data)
             yield result(work, "river", time_batch(name, data), theirs, 10)
 
 
@@ -180,7 +183,7 @@ def dicts(space: Workspace) -> Iterator[Result]:
     for kind in numeric, categorical, multiclass:
         data = kind(space.rows(200_000), space.seed)
         ours = time_dicts(sc.tree.HoeffdingTreeClassifier, data)
-        theirs = time_dicts(river_model("hoeffding-tree"), data)
+        theirs = time_dicts(river_model("hoeffding-tree", data), data)
         yield result(f"hoeffding-tree, {kind.__name__}, per dict", "river", ours, theirs, 2)
 
 

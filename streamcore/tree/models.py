@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from _streamcore.core.batch import Batch
+from _streamcore.core.hashing import name_key
 from _streamcore.tree.adaptive import AdaptiveTree
 from _streamcore.tree.classifier import ClassTree
 from _streamcore.tree.hoeffding import Tree
@@ -10,6 +12,7 @@ from _streamcore.tree.regressor import RegressionTree
 from _streamcore.tree.windowed import WindowedTree
 from streamcore.errors import check_number
 from streamcore.models.base import Classifier, Model, Regressor
+from streamcore.models.batches import is_frame
 from streamcore.tree.display import Explanation, TreeView
 from streamcore.tree.growth import MEBIBYTE, growth_of
 
@@ -24,6 +27,13 @@ class TreeModel(Model):
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         super().__init__(tree)
+
+    def _batches(self, X: Any) -> Iterable[Batch]:
+        # The readers announce the keys of dicts, but not the columns of a frame.
+        if self.schema is None and is_frame(X):
+            for name in getattr(X, "column_names", None) or getattr(X, "columns", ()):
+                self._tree.meet_field(str(name), name_key(str(name)))
+        return super()._batches(X)
 
     def _view(self, categories: Iterable[object] = ()) -> TreeView:
         names = self._tree.features.facts.get("names", {})

@@ -119,6 +119,7 @@ cdef class Forest(Members):
             for i in range(size)
         ]
         super().__init__(trees, True, seed)
+        self.reads_names = False  # Only single trees are displayed.
 
     @property
     def trees(self):

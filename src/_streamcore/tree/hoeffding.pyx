@@ -10,7 +10,7 @@ from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.core.random cimport random_word
 from _streamcore.tree.features cimport CATEGORICAL, MAX_FEATURES, Feature, encode
 from _streamcore.tree.pool cimport (
-    ALTERNATE, FREE, NONE, Node, Pick, Test, counters_of, leaf_of, picks_of, tally_of, weight_of,
+    ALTERNATE, FREE, LANES, NONE, Block, Node, Pick, Test, counters_of, leaf_of, picks_of, tally_of, weight_of,
 )
 from _streamcore.tree.splits cimport enter_categories
 
@@ -64,7 +64,7 @@ cdef class Tree(Learner):
         table = self.features.extended(row)
         cdef Py_ssize_t picks = picks_wanted(&self.growth, len(table))
         # Features that trickle in must not copy the pool each time.
-        cdef Py_ssize_t step = 1 << max(0, int(picks).bit_length() - 4)
+        cdef Py_ssize_t step = max(LANES, 1 << int(picks).bit_length() >> 4)
         self.pool.widen(outputs, (picks + step - 1) // step * step, self.reserved_bytes(len(table)))
         self.features.adopt(table)
         self.wanted_picks = picks
@@ -89,25 +89,28 @@ cdef class Tree(Learner):
 
     cdef void add_picks(self, int32_t block) noexcept nogil:
         cdef uint8_t taken[MAX_FEATURES]
+        cdef Block* head = &self.pool.blocks[block]
         cdef Pick* picks = picks_of(self.pool, block)
         cdef Py_ssize_t i, slot = 0, count = self.features.count
+        cdef bint samples = self.wanted_picks < count
         memset(taken, 0, count)
-        for i in range(self.pool.blocks[block].picks):
+        for i in range(head.picks):
             taken[picks[i].slot] = True
-        for i in range(self.pool.blocks[block].picks, self.wanted_picks):
-            if self.growth.max_features:
+        while head.picks < self.wanted_picks:
+            if samples:
                 slot = random_word(&self.pool.counters.random) % count
-            while taken[slot]:
-                if self.growth.max_features:
-                    slot = random_word(&self.pool.counters.random) % count
-                else:
-                    slot += 1
-            taken[slot], picks[i].slot = True, slot
-            picks[i].is_categorical = self.features.features[slot].kind >= CATEGORICAL
+            if taken[slot]:
+                slot += not samples
+                continue
+            taken[slot], picks[head.picks].slot = True, slot
+            head.picks += 1
+            if self.features.features[slot].kind >= CATEGORICAL:
+                continue
+            picks[head.picks - 1].slot, picks[head.numbers].slot = picks[head.numbers].slot, slot
+            head.numbers += 1
             # Unless the leaf watches every feature, this one may have had values that it missed.
-            if self.growth.max_features:
-                self.restart_pick(block, i)
-        self.pool.blocks[block].picks = self.wanted_picks
+            if self.growth.max_features and head.weight > 0:
+                self.restart_pick(block, head.numbers - 1)
 
     cdef bint settles(self, int32_t block, Contest* contest) except -1 nogil:
         memset(contest, 0, sizeof(Contest))

@@ -12,6 +12,7 @@ from _streamcore.tree.features cimport MAX_TOKENS, Example, FeatureMap, spread, 
 
 cdef enum:
     NONE = -1
+    LANES = 4  # A block has room for a multiple of this many features.
     MAX_BRANCHES = 16
     ALTERNATE = MAX_BRANCHES  # The `place` of a subtree that grows to replace its parent.
 
@@ -22,13 +23,14 @@ cdef enum NodeKind:
     BY_CATEGORY  # Branch i has the token keys[i], and branch 0 everything else.
 
 cdef struct Test:
+    uint32_t[MAX_BRANCHES] keys
     int32_t kind
     int32_t slot
     int32_t branches
     int32_t missing  # The branch of NaN.
     double threshold
-    uint32_t[MAX_BRANCHES] keys
 
+# Three cache lines, of which a test by number reads only the second.
 cdef struct Node:
     Test test
     int32_t[MAX_BRANCHES + 1] children
@@ -37,11 +39,13 @@ cdef struct Node:
     int32_t block
     int64_t born    # It has seen the rows after this one.
     double promise  # The loss made here of late: what more splits could gain.
+    int64_t unused
 
 cdef struct Block:
-    int32_t in_use
+    int64_t in_use
     int32_t owner
     int32_t picks       # How many features it watches.
+    int32_t numbers     # How many of them are numeric. Those come first.
     int32_t categories  # How many cells are taken.
     int64_t born        # It has seen the rows from this one on.
     double weight
@@ -52,8 +56,7 @@ cdef struct Block:
 
 # One watched feature. Zeros describe a feature that has been 0 in every row.
 cdef struct Pick:
-    int32_t slot
-    int32_t is_categorical
+    int64_t slot
     int64_t born
     double missing
     double low
@@ -90,7 +93,9 @@ cdef class Pool(Stateful):
     cdef Block* blocks
     cdef double* seen          # [block, width]: the rows that the block has seen
     cdef Pick* picks           # [block, pick]
-    cdef double* records       # [block, class, pick, record_size], of numeric features
+    # [block, 1 + class, pick, record_size], of numeric features. Class -1 is what all share.
+    cdef double* records
+    cdef double* norms         # [block, width]: each class's log normaliser in naive Bayes
     cdef uint64_t* cell_codes  # [block, cell]
     cdef double* cell_tallies  # [block, cell, width]
     # Nothing below these indices is free.
@@ -152,8 +157,12 @@ cdef inline Pick* picks_of(Pool pool, Py_ssize_t block) noexcept nogil:
     return pool.picks + block * pool.shape.picks
 
 
+cdef inline Py_ssize_t groups_in(Pool pool, Py_ssize_t width) noexcept nogil:
+    return 1 + width if pool.by_class else 1
+
+
 cdef inline double* records_of(Pool pool, Py_ssize_t block, Py_ssize_t label) noexcept nogil:
-    cdef Py_ssize_t group = block * pool.shape.width + label if pool.by_class else block
+    cdef Py_ssize_t group = block * groups_in(pool, pool.shape.width) + 1 + label
     return pool.records + group * pool.shape.picks * pool.record_size
 
 
@@ -173,6 +182,7 @@ cdef inline Py_ssize_t cell_of(Pool pool, Py_ssize_t block, uint64_t code) noexc
     """The cell that has this code, or the empty one where it belongs, whose tally is zero."""
     cdef size_t mask = pool.shape.cells - 1, at = spread(code) & mask
     cdef const uint64_t* codes = pool.cell_codes + block * pool.shape.cells
+    at = (at + ((codes[at] != code) & (codes[at] != 0))) & mask  # A jump here would often miss.
     while unlikely(codes[at] != code) and codes[at]:
         at = (at + 1) & mask
     return block * pool.shape.cells + at
@@ -203,6 +213,8 @@ cdef inline int32_t branch_of(const Test* test, const Example* example) noexcept
     cdef Py_ssize_t i
     if test.kind == BY_NUMBER:
         return value > test.threshold if likely(value == value) else test.missing
+    if likely(not example.has_sets):
+        return branch_of_key(test, <uint32_t> value)
     for i in range(tokens_of(example, test.slot, keys)):
         branch = max(branch, branch_of_key(test, keys[i]))
     return branch

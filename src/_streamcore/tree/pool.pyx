@@ -3,7 +3,7 @@
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from _streamcore.tree.features cimport CATEGORICAL
+from _streamcore.tree.features cimport CATEGORICAL, MAX_FEATURES
 
 from math import prod
 
@@ -24,7 +24,7 @@ cdef class Pool(Stateful):
         self.features = self.children["features"] = features
         self.max_bytes, self.by_class = max_bytes, by_class
         self.record_size, self.extra_size = record_size, extra_size
-        self.reshape(Shape(1, 1, 2, 1, 1, 0))
+        self.reshape(Shape(1, 1, 2, LANES, 1, 0))
         self.counters.random = seed
         self.new_leaf(NONE, 0)
 
@@ -38,9 +38,8 @@ cdef class Pool(Stateful):
             "blocks": (np.uint8, (s.blocks, sizeof(Block))),
             "seen": (np.float64, (s.blocks, s.width)),
             "picks": (np.uint8, (s.blocks, s.picks, sizeof(Pick))),
-            "records": (
-                np.float64, (s.blocks, s.width if self.by_class else 1, s.picks, self.record_size)
-            ),
+            "records": (np.float64, (s.blocks, groups_in(self, s.width), s.picks, self.record_size)),
+            "norms": (np.float64, (s.blocks, s.width)),
             "cell_codes": (np.uint64, (s.blocks, s.cells)),
             "cell_tallies": (np.float64, (s.blocks, s.cells, s.width)),
         }
@@ -71,6 +70,7 @@ cdef class Pool(Stateful):
         self.seen = <double*> <size_t> data["seen"]
         self.picks = <Pick*> <size_t> data["picks"]
         self.records = <double*> <size_t> data["records"]
+        self.norms = <double*> <size_t> data["norms"]
         self.cell_codes = <uint64_t*> <size_t> data["cell_codes"]
         self.cell_tallies = <double*> <size_t> data["cell_tallies"]
         self.first_node = self.first_block = 0
@@ -83,6 +83,7 @@ cdef class Pool(Stateful):
         cdef int64_t root = self.counters.root
         if not (
             s.width >= 2 and (self.by_class or s.width == 2) and s.blocks >= 1
+            and s.picks % LANES == 0 and s.picks <= MAX_FEATURES
             and s.cells >= 1 and s.cells & (s.cells - 1) == 0
             and 0 <= self.counters.rows < 2**62
             and is_live(self, root) and self.nodes[root].parent == NONE
@@ -204,13 +205,14 @@ cdef class Pool(Stateful):
 
     cdef void deactivate(self, int32_t node) noexcept nogil:
         cdef Py_ssize_t block = self.nodes[node].block, width = self.shape.width
-        cdef Py_ssize_t cells = self.shape.cells, groups = width if self.by_class else 1
+        cdef Py_ssize_t cells = self.shape.cells, groups = groups_in(self, width)
         if block == NONE:
             return
         memset(&self.blocks[block], 0, sizeof(Block))
         memset(seen_by(self, block), 0, width * sizeof(double))
         memset(picks_of(self, block), 0, self.shape.picks * sizeof(Pick))
-        memset(records_of(self, block, 0), 0,
+        memset(self.norms + block * width, 0, width * sizeof(double))
+        memset(records_of(self, block, -1), 0,
                groups * self.shape.picks * self.record_size * sizeof(double))
         memset(self.cell_codes + block * cells, 0, cells * sizeof(uint64_t))
         memset(self.cell_tallies + block * cells * width, 0, cells * width * sizeof(double))
@@ -308,7 +310,7 @@ cdef bint is_live(Pool pool, int64_t node) noexcept:
     return 0 <= node < pool.shape.nodes and pool.nodes[node].test.kind != FREE
 
 
-cdef bint is_feature(Pool pool, int32_t slot, bint categorical) noexcept:
+cdef bint is_feature(Pool pool, int64_t slot, bint categorical) noexcept:
     return (
         0 <= slot < pool.features.count
         and (pool.features.features[slot].kind >= CATEGORICAL) == categorical
@@ -321,7 +323,7 @@ cdef bint node_is_valid(Pool pool, int32_t index) noexcept:
     cdef const Test* test = &node.test
     cdef int32_t place, child
     if test.kind == FREE:
-        return pool.nodes[index].test.branches == 0
+        return test.branches == 0
     if not (test.branches == 0 if test.kind == LEAF else (
         test.kind in (BY_NUMBER, BY_CATEGORY) and 2 <= test.branches <= MAX_BRANCHES
         and 0 <= test.missing < 2 and is_feature(pool, test.slot, test.kind == BY_CATEGORY)
@@ -355,9 +357,9 @@ cdef bint block_is_valid(Pool pool, Py_ssize_t index) noexcept:
         return False
     if not block.in_use:
         return taken == 0
-    if not 0 <= block.picks <= pool.shape.picks:
+    if not 0 <= block.numbers <= block.picks <= pool.shape.picks:
         return False
     for i in range(block.picks):
-        if not is_feature(pool, picks[i].slot, picks[i].is_categorical):
+        if not is_feature(pool, picks[i].slot, i >= block.numbers):
             return False
     return is_live(pool, block.owner) and pool.nodes[block.owner].block == index

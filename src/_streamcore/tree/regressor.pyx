@@ -6,7 +6,7 @@ suit any scale and no outlier stretches them.
 
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from _streamcore.core.batch cimport Row
 from _streamcore.drift.signal cimport tamed
@@ -86,7 +86,7 @@ cdef class RegressionTree(Tree):
         contest.chance = welford_variance(&self.pool.blocks[block].target)
         memset(&candidate, 0, sizeof(Candidate))
         candidate.test.kind, candidate.test.branches = BY_NUMBER, 2
-        for pick in range(self.pool.blocks[block].picks):
+        for pick in range(self.pool.blocks[block].numbers):
             histogram = histograms_of(self.pool, block) + pick
             if is_outgrown(histogram, picks_of(self.pool, block) + pick):
                 histogram.bins = 0
@@ -122,7 +122,7 @@ cdef class RegressionTree(Tree):
 
 
 cdef inline Histogram* histograms_of(Pool pool, int32_t block) noexcept nogil:
-    return <Histogram*> records_of(pool, block, 0)
+    return <Histogram*> records_of(pool, block, -1)
 
 
 cdef inline void add_target(double* tally, double y, double weight) noexcept nogil:
@@ -144,12 +144,12 @@ cdef inline bint uses_model(RegressionTree tree, int32_t block) noexcept nogil:
 
 cdef double linear_model(Pool pool, int32_t block, const Example* example,
                          double* scores) noexcept nogil:
-    """Also writes each pick's standard score, which is 0 if it is missing or a category."""
+    """Also writes each pick's standard score, which is 0 if it is missing."""
     cdef const Histogram* histograms = histograms_of(pool, block)
     cdef const Welford* values
     cdef double value, fitted = pool.blocks[block].target.mean
     cdef Py_ssize_t i
-    for i in range(pool.blocks[block].picks):
+    for i in range(pool.blocks[block].numbers):
         value, values, scores[i] = example.x[picks_of(pool, block)[i].slot], &histograms[i].values, 0
         if value == value and values.m2 > 1e-250:
             value = (value - values.mean) * sqrt(values.weight / values.m2)
@@ -163,10 +163,10 @@ cdef void descend(Pool pool, int32_t block, const double* scores, double error,
     """Normalised least mean squares, which cannot overshoot. The rate falls as the leaf ages."""
     cdef double norm = 1, rate = weight / sqrt(1 + pool.blocks[block].weight / 25)
     cdef Py_ssize_t i
-    for i in range(pool.blocks[block].picks):
+    for i in range(pool.blocks[block].numbers):
         norm += scores[i] * scores[i]
     cdef double step = min(rate, 1) * error / (2 * norm)
-    for i in range(pool.blocks[block].picks):
+    for i in range(pool.blocks[block].numbers):
         histograms_of(pool, block)[i].slope += step * scores[i]
 
 
@@ -183,19 +183,26 @@ cdef void record(Pool pool, int32_t block, const Example* example, double y,
         head.origin = y
     welford_add(&head.target, y, weight)
     y -= head.origin
-    for i in range(head.picks):
+    for i in range(head.numbers):
         value, histogram = example.x[picks[i].slot], histograms_of(pool, block) + i
-        if picks[i].is_categorical:
-            for j in range(tokens_of(example, picks[i].slot, keys)):
-                tally = claim_cell(pool, block, cell_code(picks[i].slot, keys[j]))
-                if tally != NULL:
-                    add_target(tally, y, weight)
-        elif value == value:
-            if histogram.bins == 0:
-                picks[i].low = picks[i].high = value
-            picks[i].low, picks[i].high = min(picks[i].low, value), max(picks[i].high, value)
-            welford_add(&histogram.values, value, weight)
-            add_target(histogram.tallies[bin_for(histogram, value)], y, weight)
+        if histogram.values.weight == 0 and picks[i].missing == 0 and head.weight > 0:
+            # The feature is new, and so has been 0 until now.
+            histogram.values.weight = head.weight
+            memcpy(histogram.tallies[bin_for(histogram, 0)], seen_by(pool, block),
+                   2 * sizeof(double))
+        if value != value:
+            picks[i].missing += weight
+            continue
+        if histogram.bins == 0:
+            picks[i].low = picks[i].high = value
+        picks[i].low, picks[i].high = min(picks[i].low, value), max(picks[i].high, value)
+        welford_add(&histogram.values, value, weight)
+        add_target(histogram.tallies[bin_for(histogram, value)], y, weight)
+    for i in range(head.numbers, head.picks):
+        for j in range(tokens_of(example, picks[i].slot, keys)):
+            tally = claim_cell(pool, block, cell_code(picks[i].slot, keys[j]))
+            if tally != NULL:
+                add_target(tally, y, weight)
     add_target(seen_by(pool, block), y, weight)
     head.weight += weight
     head.waited += weight
@@ -204,7 +211,7 @@ cdef void record(Pool pool, int32_t block, const Example* example, double y,
 cdef inline size_t bin_for(Histogram* histogram, double value) noexcept nogil:
     cdef size_t i, at = 0
     if histogram.bins == BINS:
-        for i in range(BINS - 1):
+        for i in range(<size_t> BINS - 1):
             at += histogram.edges[i] < value
         return at
     for i in range(histogram.bins):

@@ -123,9 +123,7 @@ cdef int enter_categories(Contest* contest, Pool pool, int32_t block) except -1 
         common[count].tally = pool.cell_tallies + cell * pool.shape.width
         common[count].weight = weight_of(pool, common[count].tally)
         count += (common[count].code != 0) & (common[count].weight > floor)
-    for pick in range(pool.blocks[block].picks):
-        if not picks_of(pool, block)[pick].is_categorical:
-            continue
+    for pick in range(pool.blocks[block].numbers, pool.blocks[block].picks):
         memset(&candidate, 0, sizeof(Candidate))
         candidate.test.kind, candidate.test.slot = BY_CATEGORY, picks_of(pool, block)[pick].slot
         end = first
