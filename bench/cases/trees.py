@@ -1,7 +1,7 @@
 """Trees beside river and MOA. `python -m bench.cases.trees DATA` prints their accuracy."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,22 +113,28 @@ def coded(columns: dict[str, Any], labels: Any) -> Data:
     return Data(np.stack(coded_columns, axis=1, dtype=float), y, values)
 
 
-def batch_accuracy(model: Any, X: Any, y: np.ndarray) -> float:
+def predictions(model: Any, batches: Iterable[Any], y: np.ndarray) -> np.ndarray:
     """`learn_many`, but keeping the prediction made before each row is learned."""
     model.adopt_labels(list(range(y.max() + 1)))
-    right, start, labels = 0, 0, y.astype(float)
-    for batch in model._batches(X):
-        stop, out = start + len(batch), np.zeros((len(batch), model._width()))
-        model._run_batch(batch, start, labels[start:], np.broadcast_to(1.0, len(batch)), out)
-        right, start = right + np.sum(out.argmax(axis=1) == y[start:stop]), stop
-    return float(right / len(y))
+    start, labels, out = 0, y.astype(float), np.zeros((len(y), model._width()))
+    for batch in batches:
+        weights = np.broadcast_to(1.0, len(batch))
+        model._run_batch(batch, start, labels[start:], weights, out[start:])
+        start += len(batch)
+    return out
 
 
-def time_batch(name: str, data: Data, **params: Any) -> Timing:
-    X, outcome = data.table() if any(data.values) else data.X, []
-    make = registry.find("model", name)
-    seconds = best_seconds(lambda: outcome.append(batch_accuracy(make(**params), X, data.y)))
-    return Timing(seconds, outcome[-1])
+def time_batch(name: str, data: Data, reading: bool = False, repeats: int = 3, **params: Any):
+    """The peers get their rows ready-made. With `reading`, encoding a frame counts against us."""
+    X, make = data.table() if any(data.values) else data.X, registry.find("model", name)
+    ready, made = list(make()._batches(X)), {}
+
+    def work() -> None:
+        model = make(**params)
+        made["out"] = predictions(model, model._batches(X) if reading else ready, data.y)
+
+    seconds = best_seconds(work, repeats)
+    return Timing(seconds, float(np.mean(made["out"].argmax(axis=1) == data.y)))
 
 
 def time_dicts(make: Callable[[], Any], data: Data, repeats: int = 3) -> Timing:
@@ -172,7 +178,11 @@ def batch(space: Workspace) -> Iterator[Result]:
     for name, rows in ROWS.items():
         for kind in numeric, categorical, multiclass:
             data, work = kind(space.rows(rows), space.seed), f"{name}, {kind.__name__}, batch"
-            yield result(work, "MOA", time_batch(name, data), time_moa(name, data), 10)
+            theirs = time_moa(name, data)
+            yield result(work, "MOA", time_batch(name, data), theirs, 10)
+            if any(data.values):
+                ours = time_batch(name, data, reading=True)
+                yield result(f"{work}, with reading the frame", "MOA", ours, theirs, 10)
             data = data.head(MOST_ROWS_FOR_PYTHON) if name == "adaptive-tree" else data
             theirs = time_dicts(river_model(name, data), data)
             yield result(work, "river", time_batch(name, data), theirs, 10)
@@ -221,8 +231,7 @@ def print_quality(folder: Path) -> None:
         cells = []
         for name in [*MOA_MODELS, "cvfdt"]:
             seeds = [{"seed": seed} for seed in range(5)] if name == "adaptive-forest" else [{}]
-            models = [registry.find("model", name)(**seed) for seed in seeds]
-            cells.append(np.mean([batch_accuracy(m, data.table(), data.y) for m in models]))
+            cells.append(np.mean([time_batch(name, data, repeats=1, **s).outcome for s in seeds]))
             if name in MOA_MODELS:
                 cells.append(time_moa(name, data, repeats=1, warm_up_seconds=0).outcome)
         print(f"| {stream} | {' | '.join(f'{100 * cell:.2f}' for cell in cells)} |", flush=True)

@@ -15,8 +15,8 @@ class AdaptiveRandomForestClassifier(Classifier):
 
     n_trees: how many trees vote, each by its accuracy.
     seed: of the resampling and of the choice of features.
-    max_features: how many features a leaf watches: a number, "all", or "sqrt" for one more than
-        the root of their number.
+    max_features: how many features a leaf watches: a count, a share between 0 and 1, "all", or
+        "sqrt" for one more than the root of their number.
     resampling: the mean of the Poisson weight with which a tree learns a row.
     warning_delta: the δ of the ADWIN at which a tree starts to grow its replacement.
     drift_delta: the δ of the ADWIN at which it is replaced.
@@ -36,7 +36,7 @@ class AdaptiveRandomForestClassifier(Classifier):
         self,
         n_trees: int = 10,
         seed: int = 0,
-        max_features: int | str = "sqrt",
+        max_features: float | str = 0.6,
         resampling: float = 6.0,
         warning_delta: float = 0.01,
         drift_delta: float = 0.001,
@@ -56,6 +56,9 @@ class AdaptiveRandomForestClassifier(Classifier):
         if isinstance(max_features, str):
             check_choice("max_features", max_features, FEATURE_RULES)
             max_features = FEATURE_RULES[max_features]
+        elif isinstance(max_features, float):
+            check_number("max_features as a share", max_features, above=0, at_most=1)
+            max_features = FEATURE_RULES["all"] if max_features == 1 else max_features
         else:
             check_number("max_features", max_features, at_least=1, at_most=2**31, whole=True)
         growth = growth_of(self.params, max_features)

@@ -56,7 +56,7 @@ class TreeView:
         categories: Iterable[object] = (),
     ) -> None:
         self.tree, self.columns, self.labels = tree, columns, labels
-        self.categories = ["", *{_spelled(category) for category in categories}]
+        self.categories = ["", *_spellings(categories)]
         self._by_field: dict[int, dict[int, str]] = {}
 
     def column(self, field: int) -> str:
@@ -124,9 +124,13 @@ class TreeView:
             if node["children"]:
                 lines.append(f"  {place.node} [label={_quoted(self.column(node['feature']))}];")
             else:
-                lines.append(f"  {place.node} [label={_quoted(self.summary(node))}, style=rounded];")
+                lines.append(
+                    f"  {place.node} [label={_quoted(self.summary(node))}, style=rounded];"
+                )
             if place.parent is not None:
-                lines.append(f"  {place.parent} -> {place.node} [label={_quoted(place.condition)}];")
+                lines.append(
+                    f"  {place.parent} -> {place.node} [label={_quoted(place.condition)}];"
+                )
         return "\n".join([*lines, "}"])
 
     def explain(self, row: Batch, prediction: Any) -> Explanation:
@@ -146,9 +150,13 @@ class TreeView:
         return Explanation(steps, self.summary(self.tree.node(leaf)), prediction)
 
 
-def _spelled(category: object) -> str:
-    """As the readers spell a value before they hash it."""
-    return str(category).lower() if isinstance(category, bool) else str(category).strip()
+def _spellings(values: Iterable[object]) -> Iterator[str]:
+    """As the readers spell values before they hash them, also within lists."""
+    for value in values:
+        if isinstance(value, list | tuple | set | frozenset):
+            yield from _spellings(value)
+        else:
+            yield str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
 def _shown(value: float | str | None) -> str:

@@ -19,7 +19,7 @@ CLASS_LEAVES = {
 NUMBER_LEAVES = {"mean": LeafRule.PLAIN, "linear": LeafRule.MODEL, "adaptive": LeafRule.ADAPTIVE}
 
 
-def growth_of(params: dict[str, Any], max_features: int = 0) -> dict[str, float]:
+def growth_of(params: dict[str, Any], max_features: float = 0) -> dict[str, float]:
     """The kernels' `Growth`, from a model's parameters. Without a criterion it is a regressor's."""
     check_number("grace_period", params["grace_period"], above=0)
     check_number("delta", params["delta"], above=0, below=1)

@@ -6,8 +6,8 @@ from typing import Any
 from _streamcore.core.batch import Batch
 from _streamcore.core.hashing import name_key
 from _streamcore.tree.adaptive import AdaptiveTree
-from _streamcore.tree.classifier import ClassTree
 from _streamcore.tree.hoeffding import Tree
+from _streamcore.tree.plain import PlainTree
 from _streamcore.tree.regressor import RegressionTree
 from _streamcore.tree.windowed import WindowedTree
 from streamcore.errors import check_number
@@ -101,14 +101,14 @@ class HoeffdingTreeClassifier(TreeModel, Classifier):
     def __init__(
         self,
         grace_period: float = 200,
-        delta: float = 1e-7,
+        delta: float = 1e-5,
         tie_threshold: float = 0.05,
         criterion: str = "information_gain",
         leaves: str = "adaptive",
         max_depth: int | None = None,
         max_bytes: int = 64 * MEBIBYTE,
     ) -> None:
-        super().__init__(ClassTree(growth_of(self.params), max_bytes))
+        super().__init__(PlainTree(growth_of(self.params), max_bytes))
 
 
 class HoeffdingAdaptiveTreeClassifier(TreeModel, Classifier):
@@ -132,7 +132,7 @@ class HoeffdingAdaptiveTreeClassifier(TreeModel, Classifier):
     def __init__(
         self,
         grace_period: float = 200,
-        delta: float = 1e-7,
+        delta: float = 1e-5,
         tie_threshold: float = 0.05,
         criterion: str = "information_gain",
         leaves: str = "adaptive",
@@ -178,7 +178,7 @@ class CVFDTClassifier(TreeModel, Classifier):
         window: int = 20_000,
         check_period: float = 1000,
         grace_period: float = 200,
-        delta: float = 1e-7,
+        delta: float = 1e-5,
         tie_threshold: float = 0.05,
         criterion: str = "information_gain",
         leaves: str = "adaptive",
@@ -212,7 +212,7 @@ class HoeffdingTreeRegressor(TreeModel, Regressor):
     def __init__(
         self,
         grace_period: float = 200,
-        delta: float = 1e-7,
+        delta: float = 1e-5,
         tie_threshold: float = 0.05,
         leaves: str = "adaptive",
         max_depth: int | None = None,

@@ -1,4 +1,11 @@
 from _streamcore.tree.classifier import ClassTree
 
 class AdaptiveTree(ClassTree):
-    def __init__(self, growth: dict[str, float], max_bytes: int, drift_delta: float, switch_delta: float, trial_rows: int) -> None: ...
+    def __init__(
+        self,
+        growth: dict[str, float],
+        max_bytes: int,
+        drift_delta: float,
+        switch_delta: float,
+        trial_rows: int,
+    ) -> None: ...

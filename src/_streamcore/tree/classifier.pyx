@@ -1,4 +1,4 @@
-"""The Hoeffding tree for classes (Domingos and Hulten 2000).
+"""The leaves of every tree for classes (Domingos and Hulten 2000).
 
 A leaf summarises a numeric feature by one Gaussian per class, and a categorical one by counts.
 """
@@ -7,19 +7,18 @@ from libc.math cimport INFINITY, M_LN2, exp2, log, log2, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.learner cimport MAX_OUTPUTS
-from _streamcore.tree.features cimport MAX_FEATURES, MAX_TOKENS, tokens_of
+from _streamcore.tree.features cimport MAX_TOKENS, tokens_of
 from _streamcore.tree.gaussians cimport (
     GAUSSIAN_SIZE, add_numbers, choose_threshold, is_swamped, log_likelihoods, remove_numbers,
     restart_number, weight_beside,
 )
-from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN, bounded
+from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN
 from _streamcore.tree.pool cimport (
-    BY_NUMBER, NONE, Block, Pick, block_at, cell_code, cell_of, claim_cell, leaf_of, node_at,
-    picks_of, seen_by, tally_of, totals_of,
+    BY_NUMBER, NONE, Block, Pick, block_at, cell_code, cell_of, claim_cell, node_at,
+    picks_of, seen_by, tally_of,
 )
 from _streamcore.tree.splits cimport INFORMATION, Candidate, Contest, category_tally, enter
 
@@ -36,15 +35,6 @@ cdef double PSEUDO_ROWS = 2
 cdef class ClassTree(Tree):
     def __init__(self, growth, Py_ssize_t max_bytes, Py_ssize_t extra_size=0, uint64_t seed=0):
         super().__init__(growth, max_bytes, True, GAUSSIAN_SIZE, extra_size, seed)
-
-    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
-        cdef Example example
-        out = self.admit(row, y, x, &example, out)
-        cdef int32_t leaf = leaf_of(self.pool, self.pool.counters.root, &example)
-        self.leaf_learn(leaf, &example, <Py_ssize_t> y, bounded(weight), out)
-        totals_of(self.pool)[<Py_ssize_t> y] += bounded(weight)
-        return 0
 
     cdef void leaf_predict(self, int32_t leaf, const Example* example, double* out) noexcept nogil:
         cdef int32_t block = self.pool.nodes[leaf].block
@@ -137,8 +127,15 @@ cdef class ClassTree(Tree):
         if contest.criterion == INFORMATION:
             reach = log2(max(classes_seen(self, block), 2))
         cdef double epsilon = reach * sqrt(-log(self.growth.delta) / (2 * weight))
-        if contest.best.merit - contest.second > epsilon:
+        cdef double lead = contest.best.merit - contest.second, until_tie
+        if lead > epsilon:
             return True
+        if 2 * lead < epsilon and not self.keeps_blocks:
+            # Searches are dear and this one was far off, so the next can wait, but not past a tie.
+            until_tie = weight * ((epsilon / (self.growth.tie_threshold * reach)) ** 2 - 1)
+            self.pool.blocks[block].waited = -max(
+                min(weight / 2, until_tie) - self.growth.grace_period, 0
+            )
         # A tie is worth breaking only if the best gain is well above that of a useless split.
         return (epsilon < self.growth.tie_threshold * reach
                 and contest.best.merit * weight > 4 * contest.chance)

@@ -66,10 +66,10 @@ cdef inline Gaussian gaussian_of(Pool pool, int32_t block, Py_ssize_t label,
     return Gaussian(weight, group.mean[k], group.m2[k], group.low[k], group.high[k])
 
 
-cdef inline size_t gather(Pool pool, int32_t block, const double* x, double* values) noexcept nogil:
+cdef inline Py_ssize_t gather(Pool pool, int32_t block, const double* x, double* values) noexcept nogil:
     """Write the block's numbers, padded with zeros, and return how many groups they fill."""
     cdef const Pick* picks = picks_of(pool, block)
-    cdef size_t i, count = pool.blocks[block].numbers
+    cdef Py_ssize_t i, count = pool.blocks[block].numbers
     for i in range(count):
         values[i] = x[picks[i].slot]
     for i in range(LANES - 1):
@@ -87,7 +87,7 @@ cdef inline void refresh(Pool pool, int32_t block, Py_ssize_t label, double seen
     cdef double products[LANES]
     cdef double precisions[LANES]
     cdef double weight, factor, norm = 0
-    cdef size_t g, k, first = 0, groups = (pool.blocks[block].numbers + LANES - 1) // LANES
+    cdef Py_ssize_t g, k, first = 0, groups = (pool.blocks[block].numbers + LANES - 1) // LANES
     while first < groups:
         for k in range(LANES):
             products[k] = 1
@@ -119,7 +119,7 @@ cdef void add_numbers(Pool pool, int32_t block, const double* x, Py_ssize_t labe
     cdef double m2s[LANES]
     cdef Gaussians* group = groups_of(pool, block, label)
     cdef double inside, before, gap, step, seen = seen_by(pool, block)[label]
-    cdef size_t g, k, groups = gather(pool, block, x, values)
+    cdef Py_ssize_t g, k, groups = gather(pool, block, x, values)
     for k in range(LANES):
         outside[k] = 0
     for g in range(groups):
@@ -214,8 +214,8 @@ cdef void log_likelihoods(Pool pool, int32_t block, const double* x, Py_ssize_t 
     cdef const Gaussians* group = groups_of(pool, block, 0)
     cdef const double* norms = pool.norms + block * pool.shape.width
     cdef double gap
-    cdef size_t g, k, groups = gather(pool, block, x, values), stride = pool.shape.picks // LANES
-    cdef Py_ssize_t c
+    cdef Py_ssize_t g, k, groups = gather(pool, block, x, values)
+    cdef Py_ssize_t c, stride = pool.shape.picks // LANES
     for c in range(classes):
         for k in range(LANES):
             distances[k] = 0

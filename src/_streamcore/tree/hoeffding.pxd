@@ -18,7 +18,8 @@ cdef struct Growth:
     Criterion criterion
     LeafRule leaves
     int64_t max_depth
-    int64_t max_features  # Per leaf. 0 stands for all, and -1 for 1 + the root of their number.
+    # Per leaf: a number, or below 1 a share. 0 stands for all, and -1 for 1 + the root of all.
+    double max_features
 
 
 # How a tree grows. Subclasses say what a leaf records and predicts.

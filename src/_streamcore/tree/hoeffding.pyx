@@ -1,6 +1,6 @@
 """What every Hoeffding tree does alike: reading rows, watching features and splitting leaves."""
 
-from libc.math cimport sqrt
+from libc.math cimport ceil, sqrt
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -129,6 +129,9 @@ cdef class Tree(Learner):
             self.split(leaf, block, &contest.best)
             if not self.keeps_blocks:
                 self.pool.deactivate(leaf)
+        elif (self.wanted_picks < self.features.count and contest.best.merit <= 0
+              and self.pool.nodes[leaf].promise > 0):
+            self.pool.deactivate(leaf)  # Its features say nothing, so it draws others.
         return 0
 
     cdef void split(self, int32_t leaf, int32_t block, const Candidate* best) noexcept nogil:
@@ -217,9 +220,12 @@ cdef class Tree(Learner):
 
 
 cdef Py_ssize_t picks_wanted(const Growth* growth, Py_ssize_t features) noexcept:
-    if growth.max_features < 0:
-        return min(features, <Py_ssize_t> (sqrt(features) + 1.5))
-    return min(features, growth.max_features or features)
+    cdef double wanted = growth.max_features or features
+    if wanted < 0:
+        wanted = sqrt(features) + 1.5
+    elif wanted < 1:
+        wanted = ceil(wanted * features - 1e-9)
+    return min(features, max(<Py_ssize_t> wanted, 1))
 
 
 cdef Py_ssize_t depth_of(Pool pool, int32_t node) noexcept nogil:

@@ -211,7 +211,7 @@ cdef void record(Pool pool, int32_t block, const Example* example, double y,
 cdef inline size_t bin_for(Histogram* histogram, double value) noexcept nogil:
     cdef size_t i, at = 0
     if histogram.bins == BINS:
-        for i in range(<size_t> BINS - 1):
+        for i in range(<size_t> (BINS - 1)):
             at += histogram.edges[i] < value
         return at
     for i in range(histogram.bins):

@@ -1,0 +1,3 @@
+from _streamcore.tree.classifier import ClassTree
+
+class PlainTree(ClassTree): ...
