@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from _streamcore.core.hashing cimport bits_of
-from _streamcore.core.intrinsics cimport unlikely
+from _streamcore.core.intrinsics cimport baseline_void, unlikely
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.tree.features cimport MAX_TOKENS, tokens_of
 from _streamcore.tree.gaussians cimport (
@@ -37,28 +37,19 @@ cdef class ClassTree(Tree):
         super().__init__(growth, max_bytes, True, GAUSSIAN_SIZE, extra_size, seed)
 
     cdef void leaf_predict(self, int32_t leaf, const Example* example, double* out) noexcept nogil:
-        cdef int32_t block = self.pool.nodes[leaf].block
-        if uses_bayes(self, block) and naive_bayes(self, leaf, example, out):
-            normalise(self, leaf, out, out)
-        else:
-            normalise(self, leaf, tally_of(self.pool, leaf), out)
+        cdef const double* shares = tally_of(self.pool, leaf)
+        if (uses_bayes(self, self.pool.nodes[leaf].block)
+                and naive_bayes(self, leaf, example, out, self.outputs)):
+            shares = out
+        normalise(self, leaf, shares, out, self.outputs)
 
     cdef bint leaf_learn(self, int32_t leaf, const Example* example, Py_ssize_t label,
                          double weight, double* out) except -1 nogil:
-        cdef int32_t block = self.pool.nodes[leaf].block
-        cdef const double* shares = tally_of(self.pool, leaf)
-        cdef int lead
-        if block != NONE and self.growth.leaves != PLAIN and naive_bayes(self, leaf, example, out):
-            lead = likeliest(out, self.outputs) == label
-            lead -= likeliest(shares, self.outputs) == label
-            if uses_bayes(self, block):
-                shares = out
-            block_at(self.pool, block).lead += lead * weight
-        normalise(self, leaf, shares, out)
-        cdef bint wrong = likeliest(out, self.outputs) != label
+        cdef bint wrong
+        quiz_unrolled(self, leaf, example, label, weight, out, &wrong)
         node_at(self.pool, leaf).promise += <int> wrong * weight
         tally_of(self.pool, leaf)[label] += weight
-        block = self.prepare(leaf, example)
+        cdef int32_t block = self.prepare(leaf, example)
         if block != NONE:
             self.record(block, example, label, weight)
             if unlikely(self.pool.blocks[block].waited >= self.growth.grace_period):
@@ -157,21 +148,52 @@ cdef inline bint uses_bayes(ClassTree tree, int32_t block) noexcept nogil:
     )
 
 
-cdef inline void normalise(ClassTree tree, int32_t leaf, const double* shares,
-                           double* out) noexcept nogil:
+cdef baseline_void quiz_unrolled(ClassTree tree, int32_t leaf, const Example* example,
+                                 Py_ssize_t label, double weight, double* out,
+                                 bint* wrong) noexcept nogil:
+    """Two classes get their own copy of the code, whose loops unroll into registers."""
+    cdef double pair[2]
+    if tree.outputs == 2:
+        wrong[0] = quiz(tree, leaf, example, label, weight, pair, 2)
+        out[0], out[1] = pair[0], pair[1]
+    else:
+        wrong[0] = quiz(tree, leaf, example, label, weight, out, tree.outputs)
+
+
+cdef inline bint quiz(ClassTree tree, int32_t leaf, const Example* example, Py_ssize_t label,
+                      double weight, double* out, Py_ssize_t classes) noexcept nogil:
+    """Predict, and score naive Bayes against the majority. Returns whether the leaf was wrong."""
+    cdef int32_t block = tree.pool.nodes[leaf].block
+    cdef const double* tally = tally_of(tree.pool, leaf)
+    cdef bint trusts_bayes = False
+    cdef Py_ssize_t c, lead
+    if (block != NONE and tree.growth.leaves != PLAIN
+            and naive_bayes(tree, leaf, example, out, classes)):
+        trusts_bayes = uses_bayes(tree, block)
+        lead = likeliest(out, classes) == label
+        lead -= likeliest(tally, classes) == label
+        block_at(tree.pool, block).lead += lead * weight
+    for c in range(classes):
+        out[c] = out[c] if trusts_bayes else tally[c]
+    normalise(tree, leaf, out, out, classes)
+    return likeliest(out, classes) != label
+
+
+cdef inline void normalise(ClassTree tree, int32_t leaf, const double* shares, double* out,
+                           Py_ssize_t classes) noexcept nogil:
     """Mix in one row's worth of the stream's classes, so that no known class is impossible."""
     cdef const double* tally = tally_of(tree.pool, leaf)
     cdef const double* totals = tree.pool.totals
     cdef double weight = 0, total = 0, stream = 0
     cdef Py_ssize_t c
-    for c in range(tree.outputs):
+    for c in range(classes):
         weight += tally[c]
         total += shares[c]
         stream += totals[c]
     cdef double doubt = 1 / (weight + 1) if total > 1e-300 else 1
     cdef double own = (1 - doubt) / total if total > 1e-300 else 0
     cdef double common = doubt / stream if stream > 0 else 0
-    for c in range(tree.outputs):
+    for c in range(classes):
         out[c] = shares[c] * own + totals[c] * common
 
 
@@ -185,8 +207,8 @@ cdef inline double decay(double distance) noexcept nogil:
     return power * (1 - at + 0.5 * at * at)
 
 
-cdef inline bint naive_bayes(ClassTree tree, int32_t leaf, const Example* example,
-                             double* out) noexcept nogil:
+cdef inline bint naive_bayes(ClassTree tree, int32_t leaf, const Example* example, double* out,
+                             Py_ssize_t classes) noexcept nogil:
     """Write numbers in proportion to each class's probability, unless the leaf knows too little.
 
     A likelihood is kept as out[c]·exp(logs[c]), so that categories seldom need a logarithm.
@@ -197,13 +219,16 @@ cdef inline bint naive_bayes(ClassTree tree, int32_t leaf, const Example* exampl
     cdef const double* seen = seen_by(tree.pool, block)
     cdef const double* tally = tally_of(tree.pool, leaf)
     cdef double top = -INFINITY
-    cdef Py_ssize_t c, classes = tree.outputs
-    log_likelihoods(tree.pool, block, example.x, classes, logs)
+    cdef Py_ssize_t c
+    if head.numbers:
+        log_likelihoods(tree.pool, block, example.x, classes, logs)
+    else:
+        memset(logs, 0, classes * sizeof(double))
     for c in range(classes):
         out[c] = tally[c] if seen[c] > 0 else 0
         logs[c] = logs[c] if seen[c] > 0 else -INFINITY
     if head.picks > head.numbers:
-        weigh_categories(tree, block, example, out, logs)
+        weigh_categories(tree, block, example, out, logs, classes)
     for c in range(classes):
         top = max(top, logs[c])
     for c in range(classes):
@@ -211,8 +236,8 @@ cdef inline bint naive_bayes(ClassTree tree, int32_t leaf, const Example* exampl
     return -INFINITY < top < INFINITY
 
 
-cdef void weigh_categories(ClassTree tree, int32_t block, const Example* example, double* out,
-                           double* logs) noexcept nogil:
+cdef inline void weigh_categories(ClassTree tree, int32_t block, const Example* example,
+                                  double* out, double* logs, Py_ssize_t classes) noexcept nogil:
     """Multiply by P(class | token) / P(class), up to a factor that all classes share."""
     cdef double rarity[MAX_OUTPUTS]
     cdef uint32_t keys[MAX_TOKENS]
@@ -220,7 +245,7 @@ cdef void weigh_categories(ClassTree tree, int32_t block, const Example* example
     cdef const double* seen = seen_by(tree.pool, block)
     cdef const double* tally
     cdef double weight = tree.pool.blocks[block].weight, bound = 1
-    cdef Py_ssize_t c, i, j, cell, classes = tree.outputs
+    cdef Py_ssize_t c, i, j, cell
     for c in range(classes):
         rarity[c] = weight / seen[c] if seen[c] > 0 else 0
     for i in range(tree.pool.blocks[block].numbers, tree.pool.blocks[block].picks):

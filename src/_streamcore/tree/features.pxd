@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport likely, unlikely
 from _streamcore.core.state cimport Stateful
 from _streamcore.drift.signal cimport tamed
@@ -39,7 +40,7 @@ cdef struct Example:
 cdef class FeatureMap(Stateful):
     cdef readonly Py_ssize_t count
     cdef Feature* features
-    cdef bint has_valued
+    cdef bint has_valued, all_numeric, all_categorical
     cdef Place* places
     cdef size_t mask
     cdef object table
@@ -72,11 +73,37 @@ cdef inline bint is_number(FeatureMap self, const Row* row, Py_ssize_t i) noexce
     )
 
 
-cdef inline void encode(FeatureMap self, const Row* row, double* x, Example* example) noexcept nogil:
+cdef inline bint copy_in_order(FeatureMap self, const Row* row, double* x) noexcept nogil:
+    """Needs no look-ups for a table's row: one entry per slot, in order, and all of one kind."""
+    cdef uint32_t differs = 0
+    cdef Py_ssize_t i
+    if row.size != self.count:
+        return False
+    if self.all_numeric:
+        for i in range(row.size):
+            differs |= (row.keys[i] ^ self.features[i].key) | (row.keys[i] ^ row.fields[i])
+            x[i] = tamed(0.0 + row.values[i])
+    elif self.all_categorical:
+        for i in range(row.size):
+            differs |= (row.fields[i] ^ self.features[i].key) | (row.keys[i] == row.fields[i])
+            differs |= bits_of(row.values[i]) != bits_of(1)
+            x[i] = row.keys[i]
+    else:
+        return False
+    return not differs
+
+
+cdef inline void encode(FeatureMap self, const Row* row, double* x,
+                        Example* example) noexcept nogil:
     """Features without a slot are left out. `x` has room for MAX_FEATURES."""
     cdef const Place* place
     cdef Py_ssize_t i, tokens = 0
     cdef bint is_novel = False, has_sets = False
+    example.x, example.features, example.row = x, self.features, row
+    if copy_in_order(self, row, x):
+        example.tokens = 0 if self.all_numeric else row.size
+        example.has_sets = example.is_novel = False
+        return
     memset(x, 0, self.count * sizeof(double))
     for i in range(row.size):
         if is_number(self, row, i):
@@ -95,7 +122,6 @@ cdef inline void encode(FeatureMap self, const Row* row, double* x, Example* exa
         else:
             has_sets = True
             is_novel |= self.features[place.slot].kind != SET
-    example.x, example.features, example.row = x, self.features, row
     example.tokens, example.has_sets, example.is_novel = tokens, has_sets, is_novel
 
 

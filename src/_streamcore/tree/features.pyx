@@ -22,6 +22,8 @@ cdef class FeatureMap(Stateful):
         if len(kinds) > MAX_FEATURES or np.any(kinds > SET) or not isinstance(names, dict):
             raise ValueError("the tree's features are not valid")
         self.count, self.has_valued = len(kinds), np.any(kinds == VALUED)
+        self.all_numeric = np.all(kinds == NUMERIC)
+        self.all_categorical = np.all(kinds >= CATEGORICAL)
         self.mask = (8 << int(self.count).bit_length()) - 1
         self.table = np.zeros((self.mask + 1, sizeof(Place)), np.uint8)
         self.places = <Place*> data_of(self.table)
@@ -42,7 +44,8 @@ cdef class FeatureMap(Stateful):
         for i in range(row.size):
             key, field = row.keys[i], row.fields[i]
             if not is_number(self, row, i):
-                kinds[field, True] = SET if field in filled else kinds.get((field, True), CATEGORICAL)
+                known = kinds.get((field, True), CATEGORICAL)
+                kinds[field, True] = SET if field in filled else known
                 filled.add(field)
             elif row.values[i] != 0:
                 kinds.setdefault((key, False), NUMERIC if key == field else VALUED)

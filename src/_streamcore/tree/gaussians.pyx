@@ -66,7 +66,8 @@ cdef inline Gaussian gaussian_of(Pool pool, int32_t block, Py_ssize_t label,
     return Gaussian(weight, group.mean[k], group.m2[k], group.low[k], group.high[k])
 
 
-cdef inline Py_ssize_t gather(Pool pool, int32_t block, const double* x, double* values) noexcept nogil:
+cdef inline Py_ssize_t gather(Pool pool, int32_t block, const double* x,
+                              double* values) noexcept nogil:
     """Write the block's numbers, padded with zeros, and return how many groups they fill."""
     cdef const Pick* picks = picks_of(pool, block)
     cdef Py_ssize_t i, count = pool.blocks[block].numbers
@@ -150,7 +151,8 @@ cdef void stretch(Pool pool, int32_t block, double* values, Py_ssize_t label,
     cdef size_t i, k
     for i in range(<size_t> pool.blocks[block].numbers):
         pick, k = picks_of(pool, block) + i, i % LANES
-        group, scales = groups_of(pool, block, label) + i // LANES, scales_of(pool, block) + i // LANES
+        group = groups_of(pool, block, label) + i // LANES
+        scales = scales_of(pool, block) + i // LANES
         if unlikely(values[i] != values[i]):
             values[i] = group.mean[k]
             pick.missing += weight
@@ -177,7 +179,8 @@ cdef void remove_numbers(Pool pool, int32_t block, const double* x, Py_ssize_t l
     cdef double value, gap, rest, seen = seen_by(pool, block)[label]
     cdef size_t i, k
     for i in range(<size_t> pool.blocks[block].numbers):
-        pick, group, k = picks_of(pool, block) + i, groups_of(pool, block, label) + i // LANES, i % LANES
+        pick, k = picks_of(pool, block) + i, i % LANES
+        group = groups_of(pool, block, label) + i // LANES
         value, rest = x[pick.slot], seen - group.missing[k]
         if value != value or row <= pick.born:
             pick.missing = max(pick.missing - weight, 0)

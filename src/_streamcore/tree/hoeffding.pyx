@@ -10,7 +10,8 @@ from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.core.random cimport random_word
 from _streamcore.tree.features cimport CATEGORICAL, MAX_FEATURES, Feature, encode
 from _streamcore.tree.pool cimport (
-    ALTERNATE, FREE, LANES, NONE, Block, Node, Pick, Test, counters_of, leaf_of, picks_of, tally_of, weight_of,
+    ALTERNATE, FREE, LANES, NONE, Block, Node, Pick, Test, counters_of, leaf_of, picks_of,
+    tally_of, weight_of,
 )
 from _streamcore.tree.splits cimport enter_categories
 

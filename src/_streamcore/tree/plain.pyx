@@ -42,7 +42,8 @@ cdef class PlainTree(ClassTree):
             while count < room:
                 borrow_row(batch, start + count, &rows[count])
                 y = targets.labels[(start + count) * targets.label_stride]
-                if y >= self.outputs or targets.weights[(start + count) * targets.weight_stride] < 0:
+                weight = targets.weights[(start + count) * targets.weight_stride]
+                if y >= self.outputs or weight < 0:
                     break
                 encode(self.features, &rows[count], x + count * width, &examples[count])
                 if examples[count].is_novel:

@@ -29,6 +29,7 @@ cdef class Pool(Stateful):
         self.new_leaf(NONE, 0)
 
     cdef dict layout(self, Shape s):
+        groups = groups_in(self, s.width)
         return {
             "counters": (np.uint8, (sizeof(Counters),)),
             "totals": (np.float64, (s.width,)),
@@ -38,7 +39,7 @@ cdef class Pool(Stateful):
             "blocks": (np.uint8, (s.blocks, sizeof(Block))),
             "seen": (np.float64, (s.blocks, s.width)),
             "picks": (np.uint8, (s.blocks, s.picks, sizeof(Pick))),
-            "records": (np.float64, (s.blocks, groups_in(self, s.width), s.picks, self.record_size)),
+            "records": (np.float64, (s.blocks, groups, s.picks, self.record_size)),
             "norms": (np.float64, (s.blocks, s.width)),
             "cell_codes": (np.uint64, (s.blocks, s.cells)),
             "cell_tallies": (np.float64, (s.blocks, s.cells, s.width)),

@@ -65,7 +65,8 @@ cdef class RegressionTree(Tree):
         cdef Block* head
         out[0] = mean
         if block != NONE and self.growth.leaves != PLAIN and self.pool.blocks[block].weight > 0:
-            head, fitted = &self.pool.blocks[block], linear_model(self.pool, block, &example, scores)
+            head = &self.pool.blocks[block]
+            fitted = linear_model(self.pool, block, &example, scores)
             if uses_model(self, block):
                 out[0] = fitted
             head.lead = FADING * head.lead + weight * (fitted - mean) * (2 * y - fitted - mean)
@@ -150,7 +151,8 @@ cdef double linear_model(Pool pool, int32_t block, const Example* example,
     cdef double value, fitted = pool.blocks[block].target.mean
     cdef Py_ssize_t i
     for i in range(pool.blocks[block].numbers):
-        value, values, scores[i] = example.x[picks_of(pool, block)[i].slot], &histograms[i].values, 0
+        value, values = example.x[picks_of(pool, block)[i].slot], &histograms[i].values
+        scores[i] = 0
         if value == value and values.m2 > 1e-250:
             value = (value - values.mean) * sqrt(values.weight / values.m2)
             scores[i] = min(max(value, -MAX_SCORE), MAX_SCORE)

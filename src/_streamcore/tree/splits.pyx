@@ -115,7 +115,8 @@ cdef int enter_categories(Contest* contest, Pool pool, int32_t block) except -1 
     cdef Candidate candidate
     if pool.blocks[block].categories == 0:
         return 0
-    cdef Category* common = <Category*> malloc((pool.blocks[block].categories + 1) * sizeof(Category))
+    cdef size_t room = pool.blocks[block].categories + 1
+    cdef Category* common = <Category*> malloc(room * sizeof(Category))
     if common == NULL:
         raise MemoryError
     for cell in range(block * pool.shape.cells, (block + 1) * pool.shape.cells):
