@@ -4,32 +4,31 @@ A leaf summarises a numeric feature by one Gaussian per class, and a categorical
 """
 
 from libc.math cimport INFINITY, M_LN2, exp2, log, log2, sqrt
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport baseline_void, unlikely
 from _streamcore.core.learner cimport MAX_OUTPUTS
-from _streamcore.tree.features cimport MAX_TOKENS, tokens_of
+from _streamcore.tree.features cimport MAX_FEATURES
 from _streamcore.tree.gaussians cimport (
     GAUSSIAN_SIZE, add_numbers, choose_threshold, is_swamped, log_likelihoods, remove_numbers,
     restart_number, weight_beside,
 )
 from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN
 from _streamcore.tree.pool cimport (
-    BY_NUMBER, NONE, Block, Pick, block_at, cell_code, cell_of, claim_cell, node_at,
-    picks_of, seen_by, tally_of,
+    BY_NUMBER, NONE, Block, Cells, block_at, cells_of, claim_tally, find_tally, node_at, picks_of,
+    seen_by, tally_of, watched_codes,
 )
 from _streamcore.tree.splits cimport INFORMATION, Candidate, Contest, category_tally, enter
 
 cdef enum:
     EXP_STEPS = 128
+    # Naive Bayes adds this many rows, in the leaf's class proportions, to each category.
+    PSEUDO_ROWS = 2
 
 cdef double POWERS[EXP_STEPS]
 POWERS[:] = [exp2(-step / <double> EXP_STEPS) for step in range(EXP_STEPS)]
-
-# Naive Bayes adds this many rows, in the leaf's class proportions, to each category.
-cdef double PSEUDO_ROWS = 2
 
 
 cdef class ClassTree(Tree):
@@ -58,18 +57,17 @@ cdef class ClassTree(Tree):
 
     cdef void record(self, int32_t block, const Example* example, Py_ssize_t label,
                      double weight) noexcept nogil:
-        cdef uint32_t keys[MAX_TOKENS]
+        cdef uint64_t codes[MAX_FEATURES]
         cdef Block* head = block_at(self.pool, block)
-        cdef const Pick* picks = picks_of(self.pool, block)
+        cdef Cells cells = cells_of(self.pool, block)
         cdef double* tally
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i
         if head.numbers:
             add_numbers(self.pool, block, example.x, label, weight)
-        for i in range(head.numbers, head.picks):
-            for j in range(tokens_of(example, picks[i].slot, keys)):
-                tally = claim_cell(self.pool, block, cell_code(picks[i].slot, keys[j]))
-                if tally != NULL:
-                    tally[label] += weight
+        for i in range(watched_codes(self.pool, block, example, codes)):
+            tally = claim_tally(&cells, codes[i])
+            if tally != NULL:
+                tally[label] += weight
         seen_by(self.pool, block)[label] += weight
         head.weight += weight
         head.waited += weight
@@ -77,16 +75,14 @@ cdef class ClassTree(Tree):
     cdef void erase(self, int32_t block, const Example* example, Py_ssize_t label, double weight,
                     int64_t row) noexcept nogil:
         cdef Block* head = block_at(self.pool, block)
-        cdef const Pick* picks = picks_of(self.pool, block)
+        cdef uint64_t codes[MAX_FEATURES]
+        cdef Cells cells = cells_of(self.pool, block)
         cdef double* tally = seen_by(self.pool, block)
-        cdef Py_ssize_t i, cell
+        cdef Py_ssize_t i
         tally[label], head.weight = max(tally[label] - weight, 0), max(head.weight - weight, 0)
         remove_numbers(self.pool, block, example.x, label, weight, row)
-        for i in range(head.numbers, head.picks):
-            cell = cell_of(
-                self.pool, block, cell_code(picks[i].slot, <uint32_t> example.x[picks[i].slot])
-            )
-            tally = self.pool.cell_tallies + cell * self.pool.shape.width
+        for i in range(watched_codes(self.pool, block, example, codes)):
+            tally = find_tally(&cells, codes[i])
             tally[label] = max(tally[label] - weight, 0)
 
     cdef void restart_pick(self, int32_t block, Py_ssize_t pick) noexcept nogil:
@@ -240,25 +236,23 @@ cdef inline void weigh_categories(ClassTree tree, int32_t block, const Example* 
                                   double* out, double* logs, Py_ssize_t classes) noexcept nogil:
     """Multiply by P(class | token) / P(class), up to a factor that all classes share."""
     cdef double rarity[MAX_OUTPUTS]
-    cdef uint32_t keys[MAX_TOKENS]
-    cdef const Pick* picks = picks_of(tree.pool, block)
+    cdef uint64_t codes[MAX_FEATURES]
+    cdef Cells cells = cells_of(tree.pool, block)
     cdef const double* seen = seen_by(tree.pool, block)
     cdef const double* tally
     cdef double weight = tree.pool.blocks[block].weight, bound = 1
-    cdef Py_ssize_t c, i, j, cell
+    cdef Py_ssize_t c, i
     for c in range(classes):
         rarity[c] = weight / seen[c] if seen[c] > 0 else 0
-    for i in range(tree.pool.blocks[block].numbers, tree.pool.blocks[block].picks):
-        for j in range(tokens_of(example, picks[i].slot, keys)):
-            cell = cell_of(tree.pool, block, cell_code(picks[i].slot, keys[j]))
-            tally = tree.pool.cell_tallies + cell * tree.pool.shape.width
+    for i in range(watched_codes(tree.pool, block, example, codes)):
+        tally = find_tally(&cells, codes[i])
+        for c in range(classes):
+            out[c] *= tally[c] * rarity[c] + PSEUDO_ROWS
+        bound *= weight + PSEUDO_ROWS
+        if unlikely(bound > 1e100):
             for c in range(classes):
-                out[c] *= tally[c] * rarity[c] + PSEUDO_ROWS
-            bound *= weight + PSEUDO_ROWS
-            if unlikely(bound > 1e100):
-                for c in range(classes):
-                    logs[c], out[c] = logs[c] + log(out[c]), 1
-                bound = 1
+                logs[c], out[c] = logs[c] + log(out[c]), 1
+            bound = 1
 
 
 cdef Py_ssize_t classes_seen(ClassTree tree, int32_t block) noexcept nogil:

@@ -8,7 +8,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from _streamcore.core.intrinsics cimport likely, unlikely
 from _streamcore.core.state cimport Stateful
 from _streamcore.stats.welford cimport Welford
-from _streamcore.tree.features cimport MAX_TOKENS, Example, FeatureMap, spread, tokens_of
+from _streamcore.tree.features cimport (
+    MAX_FEATURES, MAX_TOKENS, Example, FeatureMap, spread, tokens_of,
+)
 
 cdef enum:
     NONE = -1
@@ -61,6 +63,14 @@ cdef struct Pick:
     double missing
     double low
     double high
+
+# A block's table of categories, borrowed so that a loop keeps it in registers.
+cdef struct Cells:
+    uint64_t* codes
+    double* tallies
+    size_t mask
+    size_t width
+    int32_t* taken
 
 cdef struct Counters:
     int64_t rows
@@ -178,25 +188,56 @@ cdef inline uint64_t cell_code(int32_t slot, uint32_t key) noexcept nogil:
     return <uint64_t> (slot + 1) << 32 | key
 
 
-cdef inline Py_ssize_t cell_of(Pool pool, Py_ssize_t block, uint64_t code) noexcept nogil:
-    """The cell that has this code, or the empty one where it belongs, whose tally is zero."""
-    cdef size_t mask = pool.shape.cells - 1, at = spread(code) & mask
-    cdef const uint64_t* codes = pool.cell_codes + block * pool.shape.cells
-    at = (at + ((codes[at] != code) & (codes[at] != 0))) & mask  # A jump here would often miss.
-    while unlikely(codes[at] != code) and codes[at]:
-        at = (at + 1) & mask
-    return block * pool.shape.cells + at
+cdef inline Py_ssize_t watched_codes(Pool pool, Py_ssize_t block, const Example* example,
+                                     uint64_t* codes) noexcept nogil:
+    """Write the codes of the row's tokens that a block watches, and return how many there are."""
+    cdef uint32_t keys[MAX_TOKENS]
+    cdef const Pick* picks = picks_of(pool, block)
+    cdef const double* x = example.x
+    cdef Py_ssize_t i, j, count = 0
+    cdef Py_ssize_t first = pool.blocks[block].numbers, end = pool.blocks[block].picks
+    if likely(not example.has_sets):
+        for i in range(first, end):
+            codes[count] = cell_code(picks[i].slot, <uint32_t> x[picks[i].slot])
+            count += <uint32_t> codes[count] != 0
+        return count
+    for i in range(first, end):
+        for j in range(min(tokens_of(example, picks[i].slot, keys), MAX_FEATURES - count)):
+            codes[count] = cell_code(picks[i].slot, keys[j])
+            count += 1
+    return count
 
 
-cdef inline double* claim_cell(Pool pool, Py_ssize_t block, uint64_t code) noexcept nogil:
+cdef inline Cells cells_of(Pool pool, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t first = block * pool.shape.cells, width = pool.shape.width
+    return Cells(pool.cell_codes + first, pool.cell_tallies + first * width, pool.shape.cells - 1,
+                 width, &pool.blocks[block].categories)
+
+
+cdef inline size_t cell_of(const Cells* cells, uint64_t code) noexcept nogil:
+    """The cell that has this code, or the empty one where it belongs."""
+    cdef size_t at = spread(code) & cells.mask
+    # A jump here would often miss.
+    at = (at + ((cells.codes[at] != code) & (cells.codes[at] != 0))) & cells.mask
+    while unlikely(cells.codes[at] != code) and cells.codes[at]:
+        at = (at + 1) & cells.mask
+    return at
+
+
+cdef inline double* find_tally(const Cells* cells, uint64_t code) noexcept nogil:
+    """A category's tally, which is zero if it is unknown."""
+    return cells.tallies + cell_of(cells, code) * cells.width
+
+
+cdef inline double* claim_tally(const Cells* cells, uint64_t code) noexcept nogil:
     """A category's tally, or NULL if it is new and the table is full."""
-    cdef Py_ssize_t cell = cell_of(pool, block, code)
-    if unlikely(pool.cell_codes[cell] == 0):
-        if 2 * (pool.blocks[block].categories + 1) > pool.shape.cells:
+    cdef size_t at = cell_of(cells, code)
+    if unlikely(cells.codes[at] != code):
+        if 2 * <size_t> cells.taken[0] + 1 > cells.mask:
             return NULL
-        pool.cell_codes[cell] = code
-        pool.blocks[block].categories += 1
-    return pool.cell_tallies + cell * pool.shape.width
+        cells.codes[at] = code
+        cells.taken[0] += 1
+    return cells.tallies + at * cells.width
 
 
 cdef inline int32_t branch_of_key(const Test* test, uint32_t key) noexcept nogil:

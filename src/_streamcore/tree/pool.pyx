@@ -281,14 +281,15 @@ cdef class Pool(Stateful):
         if codes == NULL:
             raise MemoryError
         cdef double* tally = <double*> (codes + cells)
-        memcpy(codes, self.cell_codes + block * cells, cells * sizeof(uint64_t))
-        memcpy(tally, self.cell_tallies + block * cells * self.shape.width, cells * size)
-        memset(self.cell_codes + block * cells, 0, cells * sizeof(uint64_t))
-        memset(self.cell_tallies + block * cells * self.shape.width, 0, cells * size)
+        cdef Cells table = cells_of(self, block)
+        memcpy(codes, table.codes, cells * sizeof(uint64_t))
+        memcpy(tally, table.tallies, cells * size)
+        memset(table.codes, 0, cells * sizeof(uint64_t))
+        memset(table.tallies, 0, cells * size)
         self.blocks[block].categories = 0
         for cell in range(cells):
             if codes[cell] and weight_of(self, tally) > floor:
-                memcpy(claim_cell(self, block, codes[cell]), tally, size)
+                memcpy(claim_tally(&table, codes[cell]), tally, size)
             tally += self.shape.width
         free(codes)
         return 0

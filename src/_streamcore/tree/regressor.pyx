@@ -5,17 +5,17 @@ suit any scale and no outlier stretches them.
 """
 
 from libc.math cimport log, sqrt
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from _streamcore.core.batch cimport Row
 from _streamcore.drift.signal cimport tamed
 from _streamcore.stats.welford cimport Welford, welford_add, welford_variance
-from _streamcore.tree.features cimport MAX_FEATURES, MAX_TOKENS, Example, tokens_of
+from _streamcore.tree.features cimport MAX_FEATURES, Example
 from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN, Tree, bounded
 from _streamcore.tree.pool cimport (
-    BY_NUMBER, NONE, Block, Pick, Pool, cell_code, claim_cell, leaf_of, node_at, picks_of,
-    records_of, seen_by, tally_of,
+    BY_NUMBER, NONE, Block, Cells, Pick, Pool, cells_of, claim_tally, leaf_of, node_at, picks_of,
+    records_of, seen_by, tally_of, watched_codes,
 )
 from _streamcore.tree.splits cimport VARIANCE, Candidate, Contest, category_tally, enter, impurity
 
@@ -174,13 +174,14 @@ cdef void descend(Pool pool, int32_t block, const double* scores, double error,
 
 cdef void record(Pool pool, int32_t block, const Example* example, double y,
                  double weight) noexcept nogil:
-    cdef uint32_t keys[MAX_TOKENS]
+    cdef uint64_t codes[MAX_FEATURES]
+    cdef Cells cells = cells_of(pool, block)
     cdef Block* head = &pool.blocks[block]
     cdef Pick* picks = picks_of(pool, block)
     cdef Histogram* histogram
     cdef double* tally
     cdef double value
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i
     if head.weight == 0:
         head.origin = y
     welford_add(&head.target, y, weight)
@@ -200,11 +201,10 @@ cdef void record(Pool pool, int32_t block, const Example* example, double y,
         picks[i].low, picks[i].high = min(picks[i].low, value), max(picks[i].high, value)
         welford_add(&histogram.values, value, weight)
         add_target(histogram.tallies[bin_for(histogram, value)], y, weight)
-    for i in range(head.numbers, head.picks):
-        for j in range(tokens_of(example, picks[i].slot, keys)):
-            tally = claim_cell(pool, block, cell_code(picks[i].slot, keys[j]))
-            if tally != NULL:
-                add_target(tally, y, weight)
+    for i in range(watched_codes(pool, block, example, codes)):
+        tally = claim_tally(&cells, codes[i])
+        if tally != NULL:
+            add_target(tally, y, weight)
     add_target(seen_by(pool, block), y, weight)
     head.weight += weight
     head.waited += weight

@@ -9,7 +9,8 @@ from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.tree.features cimport SET
 from _streamcore.tree.pool cimport (
-    BY_CATEGORY, MAX_BRANCHES, cell_code, cell_of, picks_of, seen_by, weight_of,
+    BY_CATEGORY, MAX_BRANCHES, Cells, cell_code, cells_of, find_tally, picks_of, seen_by,
+    weight_of,
 )
 
 cdef enum:
@@ -142,10 +143,11 @@ cdef int enter_categories(Contest* contest, Pool pool, int32_t block) except -1 
 cdef void category_tally(Pool pool, int32_t block, const Test* test, int32_t branch,
                          double* tally) noexcept nogil:
     cdef Py_ssize_t i, width = pool.shape.width
+    cdef Cells cells = cells_of(pool, block)
     cdef const double* part
     memcpy(tally, seen_by(pool, block), width * sizeof(double))
     for i in range(1, test.branches):
-        part = pool.cell_tallies + cell_of(pool, block, cell_code(test.slot, test.keys[i])) * width
+        part = find_tally(&cells, cell_code(test.slot, test.keys[i]))
         if branch == 0:
             take_out(pool, tally, part)
         elif branch == i:
