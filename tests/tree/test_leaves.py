@@ -132,3 +132,13 @@ def test_naive_bayes_on_thousands_of_features_does_not_underflow():
     model = HoeffdingTreeClassifier(leaves="naive_bayes")
     model.learn_many(X, y)
     assert (model.predict_many(X) == y).all()
+
+
+def test_a_flag_divides_the_classes_exactly():
+    random = np.random.default_rng(0)
+    flag = random.random(1000) < 0.1
+    y = random.random(1000) < np.where(flag, 0.9, 0.2)
+    model = HoeffdingTreeClassifier(grace_period=1000)
+    model.learn_many(flag[:, None], y)
+    tallies = [sorted(model._tree.node(child)["tally"]) for child in root_of(model)["children"]]
+    np.testing.assert_allclose(tallies, [sorted(np.bincount(y[side])) for side in (~flag, flag)])

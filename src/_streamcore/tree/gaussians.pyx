@@ -263,15 +263,23 @@ cdef bint is_swamped(Pool pool, int32_t block, Py_ssize_t pick) noexcept nogil:
 
 
 cdef inline double cdf_scale(const Gaussian* gaussian) noexcept nogil:
+    """0 for a feature of two values, such as a flag: no other reaches this variance."""
+    cdef double most = (gaussian.mean - gaussian.low) * (gaussian.high - gaussian.mean)
+    if gaussian.m2 > (1 - 1e-6) * most * gaussian.weight:
+        return 0
     return CDF_STEPS * sqrt(gaussian.weight / gaussian.m2) if gaussian.m2 > 1e-250 else 1e100
 
 
 cdef inline double weight_below(const Gaussian* gaussian, double scale,
                                 double threshold) noexcept nogil:
+    cdef double above
     if threshold < gaussian.low:
         return 0
     if threshold >= gaussian.high:
         return gaussian.weight
+    if scale == 0:
+        above = min(max((gaussian.mean - gaussian.low) / (gaussian.high - gaussian.low), 0), 1)
+        return gaussian.weight * (1 - above)
     cdef double at = (threshold - gaussian.mean) * scale + CDF_REACH * CDF_STEPS
     at = min(at, 2 * CDF_REACH * CDF_STEPS) if at > 0 else 0
     cdef int step = <int> at
