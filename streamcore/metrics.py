@@ -1,18 +1,34 @@
-"""Metrics over a stream of predictions, in constant memory. Undefined values are None."""
+"""Metrics over a stream of predictions, in bounded memory. Undefined values are None."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from _streamcore.core.learner import MAX_CLASSES
-from _streamcore.replay.scores import ClassScores, NumberScores, Scores
-from streamcore.errors import InputError
+from _streamcore.replay.scores import (
+    ClassScores,
+    FadingClassScores,
+    FadingNumberScores,
+    NumberScores,
+    RecentScores,
+    Scores,
+)
+from streamcore.errors import InputError, check_number
 from streamcore.models.batches import row_weights
 from streamcore.storage.state import Persistent
 
-__all__ = ["Classification", "Regression"]
+__all__ = [
+    "Classification",
+    "FadingClassification",
+    "FadingRegression",
+    "Regression",
+    "RollingClassification",
+    "RollingRegression",
+]
+
+LARGEST_WINDOW = 10_000_000
 
 
 class Metrics(Persistent, Scores):
@@ -39,7 +55,8 @@ class Metrics(Persistent, Scores):
         outputs = self._as_outputs(labels, outputs)
         self._add_rows(outputs, labels, row_weights(weights, len(labels)), 0, len(labels))
 
-    def _as_outputs(self, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
+    @staticmethod
+    def _as_outputs(labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
         return predictions.reshape(len(labels), 1)
 
 
@@ -90,7 +107,8 @@ class Classification(Metrics, ClassScores):
         ordered_pairs = np.sum(positives * (np.cumsum(negatives) - negatives / 2))
         return _ratio(ordered_pairs, positives.sum() * negatives.sum())
 
-    def _as_outputs(self, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
+    @staticmethod
+    def _as_outputs(labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
         if np.any((labels < 0) | (labels >= MAX_CLASSES) | (labels % 1 > 0)):
             raise InputError(f"labels must be class numbers from 0 to {MAX_CLASSES - 1}")
         if np.any((predictions < 0) | (predictions > 1)):
@@ -119,6 +137,79 @@ class Regression(Metrics, NumberScores):
             "baseline_rmse": _ratio(math.sqrt(totals["baseline_squared_error"]), root_weight),
             "mae": _ratio(totals["absolute_error"], totals["weight"]),
         }
+
+
+class FadingClassification(Classification, FadingClassScores):
+    """`Classification` where a row's weight halves with every `half_life` rows after it.
+
+    >>> metrics = FadingClassification(half_life=1)
+    >>> metrics.update_many([1, 1], [0.1, 0.9])
+    >>> round(metrics.values["accuracy"], 3)
+    0.667
+
+    Gama, Sebastião and Rodrigues (2013), On evaluating stream learning algorithms.
+    """
+
+    def __init__(self, half_life: float = 1000) -> None:
+        check_number("half_life", half_life, at_least=1)
+        FadingClassScores.__init__(self, half_life)
+
+
+class FadingRegression(Regression, FadingNumberScores):
+    """`Regression` where a row's weight halves with every `half_life` rows after it.
+
+    >>> metrics = FadingRegression(half_life=1)
+    >>> metrics.update_many([3.0, 0.0], [0.0, 0.0])
+    >>> metrics.values["mae"]
+    1.0
+    """
+
+    def __init__(self, half_life: float = 1000) -> None:
+        check_number("half_life", half_life, at_least=1)
+        FadingNumberScores.__init__(self, half_life)
+
+
+class Rolling(Metrics, RecentScores):
+    """What a plain metric gives on the latest rows alone. Reading it scores them all afresh."""
+
+    plain: ClassVar[type[Metrics]]
+
+    def __init__(self, window: int = 1000) -> None:
+        check_number("window", window, at_least=1, at_most=LARGEST_WINDOW, whole=True)
+        RecentScores.__init__(self, window, self.plain is Classification)
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        self._add_to(metrics := self.plain())
+        return metrics.values
+
+    @classmethod
+    def _as_outputs(cls, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
+        return cls.plain._as_outputs(labels, predictions)
+
+
+class RollingClassification(Rolling):
+    """`Classification` of the latest `window` scored rows.
+
+    >>> metrics = RollingClassification(window=2)
+    >>> metrics.update_many([1, 1, 0], [0.1, 0.9, 0.2])
+    >>> metrics.values["accuracy"]
+    1.0
+    """
+
+    plain = Classification
+
+
+class RollingRegression(Rolling):
+    """`Regression` of the latest `window` scored rows.
+
+    >>> metrics = RollingRegression(window=3)
+    >>> metrics.update_many([1e9, 0.1, 0.2, 0.3, 0, 0, 0], [0] * 7)
+    >>> metrics.values["rmse"]
+    0.0
+    """
+
+    plain = Regression
 
 
 def _ratio(part: float, whole: float) -> float | None:

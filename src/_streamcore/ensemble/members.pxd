@@ -74,3 +74,7 @@ cdef inline int random_poisson(uint64_t* state, const Poisson* law) noexcept nog
         count += 1
         chance *= law.mean / count
     return count
+
+
+# Clears and returns the pending exception if it is a BadRow. Any other is raised.
+cdef object refusal()

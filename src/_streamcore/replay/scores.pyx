@@ -1,10 +1,11 @@
 """Running totals behind the metrics, in constant memory."""
 
-from libc.math cimport fabs, log
+from libc.math cimport exp2, fabs, log
 
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport prefetch
 from _streamcore.core.learner cimport MAX_OUTPUTS
+from _streamcore.drift.signal cimport tamed
 
 import numpy as np
 
@@ -18,6 +19,7 @@ cdef enum:
     EXACT_ROWS = 1 << 14
 
 cdef double LEAST_PROBABILITY = 1e-15
+cdef double LARGEST_UNIT = 2.0 ** 300  # AUC multiplies two weights, which must not overflow.
 
 
 cdef struct ClassTotals:
@@ -29,6 +31,15 @@ cdef struct ClassTotals:
     double last_label  # plus one
     double predicted  # the probabilities of class 1
     double classes
+
+
+# All that the metrics need of one row.
+cdef struct Outcome:
+    double y
+    double weight
+    double score    # the predicted number, or the probability of class 1
+    double p        # the probability of the label
+    double correct
 
 
 cdef struct NumberTotals:
@@ -95,31 +106,44 @@ cdef class ClassScores(Scores):
 
     cdef void add(self, const double* out, Py_ssize_t outputs, double y,
                   double weight) noexcept nogil:
-        cdef ClassTotals* t = self.totals
-        cdef Py_ssize_t k, likeliest = 0, label = <Py_ssize_t> y & (MAX_OUTPUTS - 1)
-        cdef double p = out[label] if label < outputs else 0
-        cdef double score = out[1] if outputs > 1 else 0
-        cdef double base_rate = (self.class_weights[label] + 0.5) / (t.weight + max(t.classes, 2) / 2)
-        for k in range(1, outputs):
-            likeliest += (k - likeliest) * (out[k] > out[likeliest])
-        t.log_loss -= weight * log(max(p, LEAST_PROBABILITY))
-        t.baseline_log_loss -= weight * log(base_rate)
-        t.correct += weight * ((likeliest == label) & (p > 0))
-        t.repeats += weight * (t.last_label == y + 1)
-        t.predicted += weight * score
-        t.weight += weight
-        t.last_label, t.classes = y + 1, max(t.classes, y + 1)
-        self.class_weights[label] += weight
-
-        self.bins[2 * bin_of(score) + (label == 1)] += weight
-        if <size_t> self.rows[0] < EXACT_ROWS:
-            self.first_rows[3 * self.rows[0]] = score
-            self.first_rows[3 * self.rows[0] + 1 + (label == 1)] = weight
-        self.rows[0] += 1
+        tally(self, class_outcome(out, outputs, y, weight), 1)
 
     cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
         if outputs > 1:
             prefetch(&self.bins[2 * bin_of(out[1])])
+
+
+cdef inline Outcome class_outcome(const double* out, Py_ssize_t outputs, double y,
+                                  double weight) noexcept nogil:
+    cdef Py_ssize_t k, likeliest = 0, label = <Py_ssize_t> y & (MAX_OUTPUTS - 1)
+    cdef double p = out[label] if label < outputs else 0
+    for k in range(1, outputs):
+        likeliest += (k - likeliest) * (out[k] > out[likeliest])
+    return Outcome(y, weight, out[1] if outputs > 1 else 0, p, (likeliest == label) & (p > 0))
+
+
+cdef inline void tally(ClassScores self, Outcome row, double unit) noexcept nogil:
+    """`unit` is what a weight of 1 counts for in the totals."""
+    cdef ClassTotals* t = self.totals
+    cdef Py_ssize_t label = <Py_ssize_t> row.y & (MAX_OUTPUTS - 1)
+    cdef double weight = row.weight * unit
+    cdef double base_rate = (
+        (self.class_weights[label] + 0.5 * unit) / (t.weight + max(t.classes, 2) / 2 * unit)
+    )
+    t.log_loss -= weight * log(max(row.p, LEAST_PROBABILITY))
+    t.baseline_log_loss -= weight * log(base_rate)
+    t.correct += weight * row.correct
+    t.repeats += weight * (t.last_label == row.y + 1)
+    t.predicted += weight * row.score
+    t.weight += weight
+    t.last_label, t.classes = row.y + 1, max(t.classes, row.y + 1)
+    self.class_weights[label] += weight
+
+    self.bins[2 * bin_of(row.score) + (label == 1)] += weight
+    if <size_t> self.rows[0] < EXACT_ROWS:
+        self.first_rows[3 * self.rows[0]] = row.score
+        self.first_rows[3 * self.rows[0] + 1 + (label == 1)] = weight
+    self.rows[0] += 1
 
 
 cdef inline int64_t bin_of(double score) noexcept nogil:
@@ -151,3 +175,103 @@ cdef class NumberScores(Scores):
         t.label_mean += (y - t.label_mean) * (weight / t.weight)
         t.predicted += weight * out[0]
         self.rows[0] += 1
+
+
+cdef class FadingClassScores(ClassScores):
+    """Shrinking every bin on each row would be slow, so new rows count for ever more instead."""
+
+    cdef double* unit
+    cdef double growth
+
+    def __init__(self, double half_life):
+        self.growth = exp2(1 / half_life)
+        super().__init__()
+
+    cpdef bind(self):
+        ClassScores.bind(self)
+        self.arrays.setdefault("unit", np.ones(1))
+        self.unit = <double*> self.view("unit", np.float64, (1,))
+        if not 1 <= self.unit[0] <= LARGEST_UNIT:
+            raise ValueError("the unit of weight is out of range")
+
+    cdef void add(self, const double* out, Py_ssize_t outputs, double y,
+                  double weight) noexcept nogil:
+        cdef ClassTotals* t = self.totals
+        self.unit[0] *= self.growth
+        if self.unit[0] > LARGEST_UNIT:
+            shrink(self.unit, 1, 1)
+            shrink(&t.weight, &t.last_label - &t.weight, 1)
+            shrink(&t.predicted, 1, 1)
+            shrink(self.class_weights, MAX_OUTPUTS, 1)
+            shrink(self.bins, 2 * BINS, 1)
+            if self.rows[0] < EXACT_ROWS:
+                shrink(self.first_rows + 1, 3 * EXACT_ROWS - 1, 3)
+                shrink(self.first_rows + 2, 3 * EXACT_ROWS - 2, 3)
+        tally(self, class_outcome(out, outputs, y, weight), self.unit[0])
+
+
+cdef void shrink(double* weights, Py_ssize_t size, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < size:
+        if weights[i] != 0:  # Writing zeros would claim the pages of bins that were never hit.
+            weights[i] /= LARGEST_UNIT
+        i += step
+
+
+cdef class FadingNumberScores(NumberScores):
+    cdef double factor
+
+    def __init__(self, double half_life):
+        self.factor = exp2(-1 / half_life)
+        super().__init__()
+
+    cdef void add(self, const double* out, Py_ssize_t outputs, double y,
+                  double weight) noexcept nogil:
+        cdef NumberTotals* t = self.totals
+        cdef double prediction = tamed(out[0])  # An infinite total would never fade.
+        t.weight *= self.factor
+        t.squared_error *= self.factor
+        t.absolute_error *= self.factor
+        t.baseline_squared_error *= self.factor
+        t.predicted *= self.factor
+        NumberScores.add(self, &prediction, 1, tamed(y), weight)
+
+
+cdef class RecentScores(Scores):
+    """Keeps the latest rows, not their totals: subtracting an outlier would leave its rounding."""
+
+    cdef Outcome* ring
+    cdef Py_ssize_t size
+    cdef bint classifies
+
+    def __init__(self, Py_ssize_t size, bint classifies):
+        self.size, self.classifies = max(size, 1), classifies
+        self.arrays = {"ring": np.zeros((self.size, sizeof(Outcome) // 8))}
+        super().__init__()
+
+    cpdef bind(self):
+        Scores.bind(self)
+        self.ring = <Outcome*> self.view("ring", np.float64, (self.size, sizeof(Outcome) // 8))
+        if not 0 <= self.rows[0] < 2**62:
+            raise ValueError("the count of rows is out of range")
+
+    cdef void add(self, const double* out, Py_ssize_t outputs, double y,
+                  double weight) noexcept nogil:
+        cdef Outcome* place = &self.ring[self.rows[0] % self.size]
+        if self.classifies:
+            place[0] = class_outcome(out, outputs, y, weight)
+        else:
+            place[0] = Outcome(y, weight, out[0], 0, 0)
+        self.rows[0] += 1
+
+    def _add_to(self, Scores plain not None):
+        """Score the kept rows, oldest first."""
+        cdef ClassScores by_class = plain if self.classifies else None
+        cdef Outcome* row
+        cdef int64_t i
+        for i in range(max(self.rows[0] - self.size, 0), self.rows[0]):
+            row = &self.ring[i % self.size]
+            if self.classifies:
+                tally(by_class, row[0], 1)
+            else:
+                plain.add(&row.score, 1, row.y, row.weight)

@@ -1,0 +1,27 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.batch import Batch
+from _streamcore.core.state import Stateful
+
+COLUMN: np.dtype[Any]
+WATCH: np.dtype[Any]
+OUTER_BINS: list[int]
+
+def chi_squared_bound(freedom: float, strictness: float) -> float: ...
+
+class MonitorCore(Stateful):
+    def __init__(
+        self, classifies: bool, window: int, least_distance: float, delta: float, most_columns: int
+    ) -> None: ...
+    def _observe(
+        self,
+        batch: Batch,
+        labels: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        out: NDArray[np.float64],
+        start: int,
+        stop: int,
+    ) -> None: ...

@@ -1,0 +1,433 @@
+"""The counting half of the drift monitor: histograms of each column, and a window on the loss.
+
+Each row adds one draw to each column's histogram, so on a stationary stream the counts are
+multinomial whatever the column holds. `streamcore.drift.monitor` words the verdicts.
+"""
+
+from libc.math cimport NAN, isnan, log, sqrt
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+from _streamcore.core.batch cimport Batch, Row, borrow_row
+from _streamcore.core.random cimport scramble
+from _streamcore.core.state cimport Stateful, data_of
+from _streamcore.drift.histogram cimport (
+    Adwin, AdwinRule, adwin_is_valid, adwin_reset, adwin_rule, adwin_update
+)
+from _streamcore.drift.mistakes cimport Spread, class_mistake, number_mistake, spread_add
+from _streamcore.drift.signal cimport DRIFT
+
+import numpy as np
+
+from _streamcore.core.state import aligned_zeros
+
+cdef enum:
+    # A number's bin lies between two edges or on one, so that repeated values get their own.
+    EDGES = 15
+    FIRST_TOKEN = 2 * EDGES + 1
+    TOKEN_BITS = 6
+    MISSING = FIRST_TOKEN + (1 << TOKEN_BITS)
+    ABSENT = MISSING + 1
+    BINS = ABSENT + 1
+    SAMPLE = 128
+    SALTS = 32
+    REFERENCE_WINDOWS = 20  # The reference then stands still, so that slow shifts add up.
+
+cdef double LOSS_FADING = 0.8  # Per window. An improving model's early losses must not linger.
+cdef double LEAST_RISE = 1.05
+
+OUTER_BINS = [0, 2 * EDGES]
+
+
+cdef struct Losses:
+    double rows
+    double total
+
+
+# The losses of all labelled rows.
+cdef struct Overall:
+    double rows
+    double total
+    double squares
+    double surprise  # The part of the total that a classifier's own probabilities did not expect.
+
+
+cdef struct Column:
+    double field
+    double distance        # Above 0 if the column has shifted in the open episode.
+    double sampled         # Above SAMPLE once the bins are fitted to the sample.
+    double salt
+    double reference_rows
+    double[EDGES + 1] edges
+    double[BINS] counts
+    double[BINS] reference
+    Losses[BINS] losses    # Of this window, or of both windows of an episode. ABSENT is not kept.
+    Losses[BINS] reference_losses
+    double[SAMPLE] numbers  # NaN where the sample has a token.
+    double[SAMPLE] tokens
+
+
+# An episode opens at the end of a window in which something changed, and is judged one later.
+cdef struct Watch:
+    double rows
+    double columns
+    double overflowed
+    double noticed      # The row count at the episode's first sign; 0 without one.
+    double is_open
+    double loss_before  # These two are 0 unless the loss rose.
+    double loss_after
+    double unit         # Of a regressor's errors. Mostly fixed, so that losses stay comparable.
+    Spread labels
+    Overall losses
+    Overall reference_losses
+
+
+# The entry drawn for a column from the current row.
+cdef struct Draw:
+    int32_t candidates
+    int32_t entry
+
+
+OVERALL = np.dtype([(name, "f8") for name in ("rows", "total", "squares", "surprise")])
+WATCH = np.dtype([
+    *[(name, "f8") for name in ("rows", "columns", "overflowed", "noticed", "is_open")],
+    ("loss_before", "f8"), ("loss_after", "f8"), ("unit", "f8"), ("labels", "f8", 3),
+    ("losses", OVERALL), ("reference_losses", OVERALL),
+])
+COLUMN = np.dtype([
+    *[(name, "f8") for name in ("field", "distance", "sampled", "salt", "reference_rows")],
+    ("edges", "f8", EDGES + 1), ("counts", "f8", BINS), ("reference", "f8", BINS),
+    ("losses", "f8", (BINS, 2)), ("reference_losses", "f8", (BINS, 2)),
+    ("numbers", "f8", SAMPLE), ("tokens", "f8", SAMPLE),
+])
+
+
+cpdef double chi_squared_bound(double freedom, double strictness) noexcept nogil:
+    """Exceeded with probability below exp(-strictness) (Laurent and Massart 2000)."""
+    return freedom + 2 * sqrt(freedom * strictness) + 2 * strictness
+
+
+cdef class MonitorCore(Stateful):
+    """The Python half supplies `_close_episode()`, and keeps two calls from overlapping."""
+
+    cdef Watch* watch
+    cdef Column* columns
+    cdef Adwin* loss
+    cdef AdwinRule rule
+    cdef bint classifies
+    cdef Py_ssize_t rows_per_window, most_columns, left_in_window
+    cdef double least_distance, strictness
+    # Derived from the state: an open-addressed table of fields, and room for one row's draws.
+    cdef object scratch
+    cdef uint32_t* table_fields
+    cdef int32_t* table_columns  # Plus one; 0 for a free place.
+    cdef uint32_t mask
+    cdef Draw* draws
+    cdef int32_t* drawn
+
+    def __init__(self, bint classifies, Py_ssize_t window, double least_distance, double delta,
+                 Py_ssize_t most_columns):
+        self.classifies, self.rows_per_window, self.most_columns = classifies, window, most_columns
+        self.least_distance, self.rule = least_distance, adwin_rule(delta, delta, 16)
+        self.strictness = log(most_columns / delta)
+        self.arrays = {
+            "watch": np.zeros(sizeof(Watch) // 8),
+            "columns": np.zeros((0, sizeof(Column) // 8)),
+            "loss": aligned_zeros(sizeof(Adwin), np.uint8),
+        }
+        self.bind()
+
+    cpdef bind(self):
+        cdef Py_ssize_t i
+        cdef uint32_t place
+        self.watch = <Watch*> self.view("watch", np.float64, (sizeof(Watch) // 8,))
+        self.columns = <Column*> self.view("columns", np.float64, (-1, sizeof(Column) // 8))
+        self.loss = <Adwin*> self.view("loss", np.uint8, (sizeof(Adwin),))
+        room = self.arrays["columns"].view(COLUMN)
+        if not (
+            0 <= self.watch.rows < 2**62
+            and 0 <= self.watch.columns <= len(room) <= self.most_columns
+            and self.watch.columns % 1 == 0
+            and all([((0 <= room[n]) & (room[n] < 2**32)).all()
+                     for n in ("field", "sampled", "salt", "tokens")])
+            and adwin_is_valid(self.loss, &self.rule)
+        ):
+            raise ValueError("the monitor's counts are out of range")
+        self.left_in_window = self.rows_per_window - int(self.watch.rows) % self.rows_per_window
+        self.mask = (4 << int(len(room)).bit_length()) - 1
+        self.scratch = np.zeros((4, self.mask + 1), np.int32)
+        self.table_fields = <uint32_t*> data_of(self.scratch[0])
+        self.table_columns = <int32_t*> data_of(self.scratch[1])
+        self.draws = <Draw*> data_of(self.scratch[2])
+        self.drawn = <int32_t*> data_of(self.scratch[3])
+        for i in range(<Py_ssize_t> self.watch.columns):
+            place = place_of(self, <uint32_t> self.columns[i].field)
+            self.table_fields[place] = <uint32_t> self.columns[i].field
+            self.table_columns[place] = i + 1
+
+    def _observe(self, Batch batch not None, const double[:] labels, const double[:] weights,
+                 const double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+        cdef Row row
+        cdef Py_ssize_t i
+        cdef double loss
+        if self.watch == NULL:
+            raise TypeError(f"{type(self).__name__}.__init__ has not run")
+        if not 0 <= start <= stop <= min(batch.size, len(labels), len(weights), len(out)):
+            raise IndexError(stop)
+        if out.shape[1] == 0:
+            raise IndexError("the predictions have no column")
+        with nogil:
+            for i in range(start, stop):
+                if weights[i] >= 0:
+                    loss = NAN
+                    if weights[i] > 0 and not isnan(labels[i]):
+                        loss = watch_loss(self, &out[i, 0], out.shape[1], labels[i])
+                    borrow_row(batch, i, &row)
+                    watch_inputs(self, &row, loss)
+                    self.watch.rows += 1
+                    self.left_in_window -= 1
+                    if self.left_in_window == 0:
+                        close_window(self)
+
+
+cdef double watch_loss(MonitorCore self, const double* out, Py_ssize_t outputs,
+                       double y) noexcept nogil:
+    """Returns the row's loss, or NaN if it has none."""
+    cdef Watch* watch = self.watch
+    cdef double loss = NAN, expected = 0, before = self.loss.closed.mean
+    cdef Py_ssize_t k
+    if self.classifies:
+        loss = class_mistake(out, outputs, y)
+        for k in range(outputs):
+            expected += out[k] * (1 - out[k]) / 2
+    else:
+        spread_add(&watch.labels, y)
+        if watch.unit > 0 and not isnan(out[0]):
+            loss = number_mistake(out[0], y, watch.unit)
+    if not loss <= 2:
+        return NAN
+    watch.losses.rows += 1
+    watch.losses.total += loss
+    watch.losses.squares += loss * loss
+    watch.losses.surprise += loss - expected
+    if adwin_update(self.loss, &self.rule, loss) == DRIFT and self.loss.direction > 0:
+        if self.loss.closed.mean > LEAST_RISE * before:
+            watch.noticed = watch.noticed or watch.rows + 1
+            watch.loss_before = watch.loss_before or before
+            watch.loss_after = max(watch.loss_after, self.loss.closed.mean)
+    return loss
+
+
+cdef inline uint32_t place_of(MonitorCore self, uint32_t field) noexcept nogil:
+    cdef uint32_t place = <uint32_t> (field * 0x9E3779B97F4A7C15ULL >> 40) & self.mask
+    while self.table_columns[place] and self.table_fields[place] != field:
+        place = (place + 1) & self.mask
+    return place
+
+
+cdef int add_column(MonitorCore self, uint32_t field) except -1 with gil:
+    cdef Py_ssize_t count = <Py_ssize_t> self.watch.columns
+    cdef uint32_t place
+    if count == len(self.arrays["columns"]):
+        self.resize("columns", min(max(2 * count, 8), self.most_columns))
+        MonitorCore.bind(self)
+    cdef Column* column = &self.columns[count]
+    column.field = field
+    # In all earlier windows it was absent.
+    column.reference_rows = column.reference[ABSENT] = min(
+        self.watch.rows - (self.rows_per_window - self.left_in_window),
+        REFERENCE_WINDOWS * self.rows_per_window,
+    )
+    self.watch.columns += 1
+    place = place_of(self, field)
+    self.table_fields[place], self.table_columns[place] = field, count + 1
+    return 0
+
+
+cdef int watch_inputs(MonitorCore self, const Row* row, double loss) except -1 nogil:
+    cdef Py_ssize_t j, index, count = 0
+    cdef Draw* draw
+    for j in range(row.size):
+        if row.values[j] == 0:
+            continue
+        index = self.table_columns[place_of(self, row.fields[j])] - 1
+        if index < 0:
+            if self.watch.columns == self.most_columns:
+                self.watch.overflowed = True
+                continue
+            return watch_new_inputs(self, row, loss, count)
+        draw = &self.draws[index]
+        draw.candidates += 1
+        if draw.candidates == 1:
+            draw.entry, self.drawn[count] = j, index
+            count += 1
+        # Tokens of one text are not independent, so only one counts, drawn at random.
+        elif scramble((<uint64_t> self.watch.rows << 20) + draw.candidates) % draw.candidates == 0:
+            draw.entry = j
+    for j in range(count):
+        draw = &self.draws[self.drawn[j]]
+        draw.candidates = 0
+        tally(&self.columns[self.drawn[j]], row, draw.entry, loss)
+    return 0
+
+
+cdef int watch_new_inputs(MonitorCore self, const Row* row, double loss,
+                          Py_ssize_t drawn) except -1 nogil:
+    """Undo the draws so far, add the row's new columns, and start again."""
+    cdef Py_ssize_t j
+    for j in range(drawn):
+        self.draws[self.drawn[j]].candidates = 0
+    for j in range(row.size):
+        if row.values[j] != 0 and self.watch.columns < self.most_columns:
+            if not self.table_columns[place_of(self, row.fields[j])]:
+                add_column(self, row.fields[j])
+    return watch_inputs(self, row, loss)
+
+
+cdef inline int token_bin(uint32_t key, uint32_t salt) noexcept nogil:
+    return scramble((<uint64_t> salt << 32) + key) >> (64 - TOKEN_BITS)
+
+
+cdef inline int number_bin(const double* edges, double value) noexcept nogil:
+    cdef int below = 8 * (edges[7] < value)
+    below += 4 * (edges[below + 3] < value)
+    below += 2 * (edges[below + 1] < value)
+    below += edges[below] < value
+    return 2 * below + ((below < EDGES) & (edges[below] == value))
+
+
+cdef inline void tally(Column* column, const Row* row, Py_ssize_t j, double loss) noexcept nogil:
+    cdef bint is_number = row.keys[j] == row.fields[j]
+    cdef int place = MISSING
+    if not isnan(row.values[j]):
+        if is_number:
+            place = number_bin(column.edges, row.values[j])
+        else:
+            place = FIRST_TOKEN + token_bin(row.keys[j], <uint32_t> column.salt)
+        if column.sampled < SAMPLE:
+            column.numbers[<int> column.sampled] = row.values[j] if is_number else NAN
+            column.tokens[<int> column.sampled] = row.keys[j]
+            column.sampled += 1
+    column.counts[place] += 1
+    if not isnan(loss):
+        column.losses[place].rows += 1
+        column.losses[place].total += loss
+
+
+cdef int close_window(MonitorCore self) except -1 nogil:
+    cdef Watch* watch = self.watch
+    cdef Column* column
+    cdef Py_ssize_t i
+    cdef double distance
+    self.left_in_window = self.rows_per_window
+    for i in range(<Py_ssize_t> watch.columns):
+        column = &self.columns[i]
+        distance = shift_of(column, self.rows_per_window, self.strictness)
+        if distance > self.least_distance:
+            column.distance = max(column.distance, distance)
+            watch.noticed = watch.noticed or watch.rows
+    if watch.is_open:
+        with gil:
+            self._close_episode()
+        forget_losses(self)
+        watch.noticed = watch.loss_before = watch.loss_after = 0
+    watch.is_open = watch.noticed > 0
+    for i in range(<Py_ssize_t> watch.columns):
+        if not watch.is_open:
+            move_on(&self.columns[i], self.rows_per_window)
+        memset(self.columns[i].counts, 0, BINS * sizeof(double))
+    if not watch.is_open:
+        fade(<double*> &watch.reference_losses, <double*> &watch.losses, sizeof(Overall) // 8)
+        if not watch.unit / 4 <= watch.labels.deviation <= 4 * watch.unit:
+            watch.unit = watch.labels.deviation
+            forget_losses(self)
+    return 0
+
+
+cdef double shift_of(Column* column, double rows, double strictness) noexcept nogil:
+    """The two-sample G statistic beyond chance, per row; 0 unless it is significant."""
+    cdef double old, new, g = 0, freedom = -1, old_rows = column.reference_rows
+    cdef int place
+    column.counts[ABSENT] = rows
+    for place in range(ABSENT):
+        column.counts[ABSENT] -= column.counts[place]
+    if old_rows == 0:
+        return 0
+    for place in range(BINS):
+        old, new = column.reference[place], column.counts[place]
+        freedom += old + new > 0
+        if old > 0:
+            g += 2 * old * log(old * (old_rows + rows) / ((old + new) * old_rows))
+        if new > 0:
+            g += 2 * new * log(new * (old_rows + rows) / ((old + new) * rows))
+    if g <= chi_squared_bound(freedom, strictness):
+        return 0
+    return (g - freedom) * (1 / rows + 1 / old_rows)
+
+
+cdef void move_on(Column* column, double rows) noexcept nogil:
+    """Fold the window into the reference, or begin a new reference if the bins change."""
+    cdef int place
+    if column.distance > 0 or column.sampled == SAMPLE:
+        if column.distance > 0:
+            column.distance = column.sampled = 0
+        else:
+            fit_bins(column)
+        column.reference_rows = 0
+        memset(column.reference, 0, BINS * sizeof(double))
+        forget_column_losses(column)
+    elif column.reference_rows < REFERENCE_WINDOWS * rows:
+        column.reference_rows += rows
+        for place in range(BINS):
+            column.reference[place] += column.counts[place]
+    fade(<double*> column.reference_losses, <double*> column.losses, 2 * BINS)
+
+
+cdef inline void fade(double* reference, double* latest, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        # Without the cut-off, a bin that is never hit again would end as a slow subnormal.
+        reference[k] = LOSS_FADING * reference[k] * (abs(reference[k]) > 1e-30) + latest[k]
+        latest[k] = 0
+
+
+cdef void forget_column_losses(Column* column) noexcept nogil:
+    memset(column.losses, 0, BINS * sizeof(Losses))
+    memset(column.reference_losses, 0, BINS * sizeof(Losses))
+
+
+cdef void forget_losses(MonitorCore self) noexcept nogil:
+    cdef Py_ssize_t i
+    adwin_reset(self.loss)
+    self.watch.losses = self.watch.reference_losses = Overall(0, 0, 0, 0)
+    for i in range(<Py_ssize_t> self.watch.columns):
+        forget_column_losses(&self.columns[i])
+
+
+cdef int ascending(const void* left, const void* right) noexcept nogil:
+    cdef double a = (<const double*> left)[0], b = (<const double*> right)[0]
+    return (a > b) - (a < b)
+
+
+cdef void fit_bins(Column* column) noexcept nogil:
+    """Put the edges at the sample's quantiles, and pick the salt that best parts its tokens."""
+    cdef double numbers[SAMPLE]
+    cdef uint64_t taken, bit
+    cdef int k, salt, parts, count = 0, most_parts = 0
+    for salt in range(SALTS):
+        taken = parts = 0
+        for k in range(SAMPLE):
+            if isnan(column.numbers[k]):
+                bit = 1ULL << token_bin(<uint32_t> column.tokens[k], salt)
+                parts += not taken & bit
+                taken |= bit
+        if parts > most_parts:
+            column.salt, most_parts = salt, parts
+    for k in range(SAMPLE):
+        numbers[count] = column.numbers[k]
+        count += not isnan(column.numbers[k])
+    qsort(numbers, count, sizeof(double), ascending)
+    for k in range(EDGES if count else 0):
+        column.edges[k] = numbers[(k + 1) * count // (EDGES + 1)]
+    column.sampled = SAMPLE + 1
