@@ -6,6 +6,7 @@ from streamcore.ensemble.bagging import (
     LeveragingBaggingClassifier,
     LeveragingBaggingRegressor,
 )
+from streamcore.ensemble.forest import AdaptiveRandomForestClassifier
 from streamcore.ensemble.pool import WeightedPoolClassifier, WeightedPoolRegressor
 from streamcore.ensemble.retraining import (
     RetrainClassifier,
@@ -16,6 +17,7 @@ from streamcore.ensemble.retraining import (
 from streamcore.models.base import Model
 
 __all__ = [
+    "AdaptiveRandomForestClassifier",
     "BaggingClassifier",
     "BaggingRegressor",
     "LeveragingBaggingClassifier",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 MODELS: dict[str, type[Model]] = {
+    "adaptive-forest": AdaptiveRandomForestClassifier,
     "retrain": RetrainClassifier,
     "retrain-regressor": RetrainRegressor,
     "sliding-window": SlidingWindowClassifier,
