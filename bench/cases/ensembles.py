@@ -1,6 +1,6 @@
 """Wrappers and ensembles beside river. `python -m bench.cases.ensembles` prints their quality."""
 
-import sys
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import streamcore as sc
+from _streamcore.core.batch import Batch
 from bench.harness import Result, Workspace, best_seconds, case
 from streamcore import registry
 
@@ -71,5 +72,43 @@ def print_recovery(base: str) -> None:
         print(f"| `{name}` | {' | '.join(cells)} |")
 
 
+def monitor_verdict(model: Any, X: np.ndarray, y: np.ndarray) -> str:
+    monitor = sc.drift.Monitor()
+    arguments = Batch.over(X), y, np.ones(len(y)), np.zeros((len(y), 2))
+    model._run(*arguments, 0, len(y))
+    monitor.observe(*arguments, 0, len(y))
+    return " and ".join(sorted({incident["kind"] for incident in monitor.incidents})) or "nothing"
+
+
+def planted(seed: int, rows: int, before: Any, after: Any, turn: float) -> tuple[Any, Any]:
+    """Five normal columns, of which three matter. Their means and one coefficient change."""
+    random = np.random.default_rng(seed)
+    late = np.arange(rows) >= random.integers(15_000, 16_000)
+    X = random.normal(size=(rows, 5)) + np.where(late[:, None], after, before)
+    margin = 2 * X[:, 0] + np.where(late, turn, 1.5) * X[:, 1] - X[:, 2]
+    return X, (margin + random.logistic(size=rows) > 0).astype(float)
+
+
+def print_verdicts() -> None:
+    first, fourth = np.eye(5)[[0, 3]]
+    changes = {
+        "None, over 200,000 rows": (200_000, 0, 0, 1.5),
+        "One mean moves by 0.5": (25_000, 0, first / 2, 1.5),
+        "All means move by 1": (25_000, 0, 1, 1.5),
+        "Inputs move towards the boundary": (25_000, 2 * first, 0, 1.5),
+        "A coefficient goes to 0": (25_000, 0, 0, 0),
+        "A coefficient changes sign": (25_000, 0, 0, -1.5),
+        "That, and another mean moves by 1": (25_000, 0, fourth, -1.5),
+    }
+    print("| Change | Logistic regression | Hoeffding tree |\n|---|---|---|")
+    for name, change in changes.items():
+        cells = []
+        for model in sc.linear.LogisticRegression(bits=8), sc.tree.HoeffdingTreeClassifier():
+            said = Counter(monitor_verdict(model.clone(), *planted(s, *change)) for s in range(50))
+            cells.append("; ".join(f"{n} {verdict}" for verdict, n in said.most_common()))
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
 if __name__ == "__main__":
-    print_recovery(sys.argv[1] if sys.argv[1:] else "hoeffding-tree")
+    print_recovery("hoeffding-tree")
+    print_verdicts()

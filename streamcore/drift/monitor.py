@@ -122,8 +122,9 @@ class Monitor(Persistent, MonitorCore):
         label, out = (math.nan, [0.0]) if prediction is None else self._outcome(y, prediction)
         with self._writing():
             self._reader = self._reader or Plan(None, announces=True).record_reader()
-            self._reader.read_one(x, self._batch)
+            self._read(self._reader, x, self._batch)
             self._keep_names(self._batch.field_names)
+            self._batch.field_names.clear()
             self._observe(self._batch, np.array([label]), np.ones(1), np.array([out]), 0, 1)
 
     def _outcome(self, y: Any, prediction: Any) -> tuple[float, list[float]]:
@@ -156,7 +157,7 @@ class Monitor(Persistent, MonitorCore):
     def _verdict(self) -> list[dict[str, Any]]:
         columns = self.arrays["columns"].view(COLUMN)[: int(self._watch["columns"]), 0]
         names = self.facts["names"]
-        return judge(self._watch, columns, self._classifies, lambda f: names.get(str(f), str(f)))
+        return judge(self._watch, columns, lambda f: names.get(str(f), str(f)))
 
     def _close_episode(self) -> None:
         self.facts["incidents"] = [*self.facts["incidents"], *self._verdict()][-MOST_INCIDENTS:]

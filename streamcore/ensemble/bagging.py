@@ -51,9 +51,9 @@ class BaggingClassifier(Bagging, WrappedClassifier):
 
 
 class BaggingRegressor(Bagging, WrappedRegressor):
-    """`BaggingClassifier` for a number. By default it wraps linear regression.
+    """`BaggingClassifier` for a number. By default it wraps a regression tree.
 
-    >>> model = BaggingRegressor(n_models=3)
+    >>> model = BaggingRegressor("linear", n_models=3)
     >>> model.learn_many([[1.0], [-1.0]] * 200, [5, -5] * 200)
     >>> round(model.predict_one({0: 1.0}))
     5
@@ -99,9 +99,9 @@ class LeveragingBaggingClassifier(LeveragingBagging, WrappedClassifier):
 
 
 class LeveragingBaggingRegressor(LeveragingBagging, WrappedRegressor):
-    """`LeveragingBaggingClassifier` for a number. By default it wraps linear regression.
+    """`LeveragingBaggingClassifier` for a number. By default it wraps a regression tree.
 
-    >>> model = LeveragingBaggingRegressor(n_models=3)
+    >>> model = LeveragingBaggingRegressor("linear", n_models=3)
     >>> model.learn_many([[1.0], [-1.0]] * 2000, [5, -5] * 1000 + [-5, 5] * 1000)
     >>> round(model.predict_one({0: 1.0}))
     -5

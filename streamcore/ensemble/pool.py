@@ -45,9 +45,9 @@ class WeightedPoolClassifier(WeightedPool, WrappedClassifier):
 
 
 class WeightedPoolRegressor(WeightedPool, WrappedRegressor):
-    """`WeightedPoolClassifier` for a number. By default it wraps linear regression.
+    """`WeightedPoolClassifier` for a number. By default it wraps a regression tree.
 
-    >>> model = WeightedPoolRegressor(n_models=3, period=200)
+    >>> model = WeightedPoolRegressor("linear", n_models=3, period=200)
     >>> model.learn_many([[1.0], [-1.0]] * 1200, [5, -5] * 1000 + [-5, 5] * 200)
     >>> round(model.predict_one({0: 1.0}))
     -5

@@ -47,9 +47,9 @@ class RetrainClassifier(Retrain, WrappedClassifier):
 
 
 class RetrainRegressor(Retrain, WrappedRegressor):
-    """`RetrainClassifier` for a number. By default it wraps linear regression.
+    """`RetrainClassifier` for a number. By default it wraps a regression tree.
 
-    >>> model = RetrainRegressor()
+    >>> model = RetrainRegressor("linear")
     >>> model.learn_many([[1.0], [-1.0]] * 2000, [5, -5] * 1000 + [-5, 5] * 1000)
     >>> round(model.predict_one({0: 1.0}))
     -5
@@ -83,9 +83,9 @@ class SlidingWindowClassifier(SlidingWindow, WrappedClassifier):
 
 
 class SlidingWindowRegressor(SlidingWindow, WrappedRegressor):
-    """`SlidingWindowClassifier` for a number. By default it wraps linear regression.
+    """`SlidingWindowClassifier` for a number. By default it wraps a regression tree.
 
-    >>> model = SlidingWindowRegressor(window=200)
+    >>> model = SlidingWindowRegressor("linear", window=200)
     >>> model.learn_many([[1.0]] * 1200, [50] * 1000 + [7] * 200)
     >>> round(model.predict_one({0: 1.0}))
     7

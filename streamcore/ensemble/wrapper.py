@@ -64,4 +64,4 @@ class WrappedClassifier(Wrapper, Classifier):
 
 
 class WrappedRegressor(Wrapper, Regressor):
-    default_model = "linear"
+    default_model = "regression-tree"

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import streamcore as sc
 from _streamcore.core.batch import Batch
+from _streamcore.drift.monitor import COLUMN
 
 ROWS, CHANGE = 24_000, 15_300
 NAMES = {name: place for place, name in enumerate("abcde")}
@@ -180,3 +181,15 @@ def test_a_state_that_points_outside_its_arrays_is_refused():
         state.arrays[array][place] = value
         with pytest.raises(ValueError, match="out of range"):
             monitor.restore(state)
+
+
+def test_the_size_of_a_shift_is_the_g_statistic_beyond_chance_per_row():
+    from scipy.stats import chi2_contingency
+
+    counts, monitor = [[500, 300, 200], [500, 300, 200], [200, 300, 500]], sc.drift.Monitor()
+    for window in counts:
+        for value in np.random.default_rng(0).permutation(np.repeat([0.0, 1.0, 2.0], window)):
+            monitor.update({"a": value})
+    g, _, freedom, _ = chi2_contingency(counts[1:], lambda_="log-likelihood")
+    distance = monitor.arrays["columns"].view(COLUMN)["distance"][0, 0]
+    assert distance == pytest.approx((g - freedom) * 2 / 1000)

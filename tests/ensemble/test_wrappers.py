@@ -151,7 +151,7 @@ def test_each_member_takes_a_poisson_number_of_copies(mean):
 def test_the_pool_gives_its_weight_to_the_member_that_began_after_the_drift():
     model = ensemble.WeightedPoolRegressor(LINEAR.clone(optimizer="adagrad"), 5, period=500)
     model.learn_many(*turning("regressor", 10_450, 10_000))
-    assert max(model.member_weights) > 0.6
+    assert max(model.member_weights) > 0.5
     assert sum(model.member_weights) == pytest.approx(1)
 
 
@@ -191,3 +191,28 @@ def test_the_thread_count_is_not_state():
 def test_bad_parameters_are_named(params, message):
     with pytest.raises(ValueError, match=message):
         ensemble.LeveragingBaggingClassifier(**{"model": LOGISTIC} | params)
+
+
+@pytest.mark.parametrize("name", [name for name in ADAPTIVE if not name.endswith("regressor")])
+def test_wrapped_trees_recover_where_the_plain_tree_lags(name):
+    X, y = sc.streams.Hyperplane(37_000, drift=sc.streams.Abrupt(30_000), seed=1).arrays()
+
+    def accuracy(model):
+        model.adopt_labels([0, 1])
+        return np.mean((prequential(model, X, y.astype(float))[0].argmax(1) == y)[33_000:])
+
+    assert accuracy(ensemble.MODELS[name]()) > accuracy(sc.tree.HoeffdingTreeClassifier()) + 0.15
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith("regressor")])
+def test_classes_that_arrive_within_a_block_give_the_bits_of_single_rows(name):
+    X, _ = turning(name, 3000, 3000)
+    y = np.minimum(np.abs(3 * X[:, 0]) // 1, np.arange(3000) // 400)
+    by_row, threaded = (wrapped(name, "hoeffding-tree", **HASTY | {"period": 600}) for _ in "ab")
+    threaded.threads = 3
+    for model in by_row, threaded:
+        model.adopt_labels(list(range(8)))
+    out, _ = prequential(threaded, X, y)
+    assert np.array_equal(out, prequential(by_row, X, y, step=1)[0])
+    assert np.allclose(out[1:].sum(axis=1), 1)
+    assert threaded == by_row

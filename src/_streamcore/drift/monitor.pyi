@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from _streamcore.core.batch import Batch
 from _streamcore.core.state import Stateful
+from _streamcore.reading.records import RecordReader
 
 COLUMN: np.dtype[Any]
 WATCH: np.dtype[Any]
@@ -16,6 +17,7 @@ class MonitorCore(Stateful):
     def __init__(
         self, classifies: bool, window: int, least_distance: float, delta: float, most_columns: int
     ) -> None: ...
+    def _read(self, reader: RecordReader, x: Any, batch: Batch) -> None: ...
     def _observe(
         self,
         batch: Batch,

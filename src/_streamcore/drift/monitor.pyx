@@ -4,7 +4,7 @@ Each row adds one draw to each column's histogram, so on a stationary stream the
 multinomial whatever the column holds. `streamcore.drift.monitor` words the verdicts.
 """
 
-from libc.math cimport NAN, isnan, log, sqrt
+from libc.math cimport NAN, fabs, isnan, log, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
@@ -16,7 +16,8 @@ from _streamcore.drift.histogram cimport (
     Adwin, AdwinRule, adwin_is_valid, adwin_reset, adwin_rule, adwin_update
 )
 from _streamcore.drift.mistakes cimport Spread, class_mistake, number_mistake, spread_add
-from _streamcore.drift.signal cimport DRIFT
+from _streamcore.drift.signal cimport DRIFT, tamed
+from _streamcore.reading.records cimport RecordReader
 
 import numpy as np
 
@@ -40,17 +41,16 @@ cdef double LEAST_RISE = 1.05
 OUTER_BINS = [0, 2 * EDGES]
 
 
+# Of one row, or summed over rows. Labels are brought to a bounded number first.
 cdef struct Losses:
     double rows
-    double total
+    double loss
+    double label
 
 
-# The losses of all labelled rows.
 cdef struct Overall:
-    double rows
-    double total
-    double squares
-    double surprise  # The part of the total that a classifier's own probabilities did not expect.
+    Losses sums
+    Losses squares
 
 
 cdef struct Column:
@@ -75,9 +75,9 @@ cdef struct Watch:
     double overflowed
     double noticed      # The row count at the episode's first sign; 0 without one.
     double is_open
-    double loss_before  # These two are 0 unless the loss rose.
-    double loss_after
+    double loss_rose
     double unit         # Of a regressor's errors. Mostly fixed, so that losses stay comparable.
+    double center       # Of its labels, fixed with the unit.
     Spread labels
     Overall losses
     Overall reference_losses
@@ -89,16 +89,15 @@ cdef struct Draw:
     int32_t entry
 
 
-OVERALL = np.dtype([(name, "f8") for name in ("rows", "total", "squares", "surprise")])
 WATCH = np.dtype([
     *[(name, "f8") for name in ("rows", "columns", "overflowed", "noticed", "is_open")],
-    ("loss_before", "f8"), ("loss_after", "f8"), ("unit", "f8"), ("labels", "f8", 3),
-    ("losses", OVERALL), ("reference_losses", OVERALL),
+    ("loss_rose", "f8"), ("unit", "f8"), ("center", "f8"), ("labels", "f8", 3),
+    ("losses", "f8", (2, 3)), ("reference_losses", "f8", (2, 3)),
 ])
 COLUMN = np.dtype([
     *[(name, "f8") for name in ("field", "distance", "sampled", "salt", "reference_rows")],
     ("edges", "f8", EDGES + 1), ("counts", "f8", BINS), ("reference", "f8", BINS),
-    ("losses", "f8", (BINS, 2)), ("reference_losses", "f8", (BINS, 2)),
+    ("losses", "f8", (BINS, 3)), ("reference_losses", "f8", (BINS, 3)),
     ("numbers", "f8", SAMPLE), ("tokens", "f8", SAMPLE),
 ])
 
@@ -166,11 +165,14 @@ cdef class MonitorCore(Stateful):
             self.table_fields[place] = <uint32_t> self.columns[i].field
             self.table_columns[place] = i + 1
 
+    def _read(self, RecordReader reader not None, x, Batch batch not None):
+        reader.read_one(x, batch)
+
     def _observe(self, Batch batch not None, const double[:] labels, const double[:] weights,
                  const double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         cdef Row row
         cdef Py_ssize_t i
-        cdef double loss
+        cdef Losses losses
         if self.watch == NULL:
             raise TypeError(f"{type(self).__name__}.__init__ has not run")
         if not 0 <= start <= stop <= min(batch.size, len(labels), len(weights), len(out)):
@@ -180,43 +182,44 @@ cdef class MonitorCore(Stateful):
         with nogil:
             for i in range(start, stop):
                 if weights[i] >= 0:
-                    loss = NAN
+                    losses.rows = 0
                     if weights[i] > 0 and not isnan(labels[i]):
-                        loss = watch_loss(self, &out[i, 0], out.shape[1], labels[i])
+                        losses = watch_loss(self, &out[i, 0], out.shape[1], labels[i])
                     borrow_row(batch, i, &row)
-                    watch_inputs(self, &row, loss)
+                    watch_inputs(self, &row, &losses)
                     self.watch.rows += 1
                     self.left_in_window -= 1
                     if self.left_in_window == 0:
                         close_window(self)
 
 
-cdef double watch_loss(MonitorCore self, const double* out, Py_ssize_t outputs,
+cdef Losses watch_loss(MonitorCore self, const double* out, Py_ssize_t outputs,
                        double y) noexcept nogil:
-    """Returns the row's loss, or NaN if it has none."""
+    """The result has 0 rows if there is no loss to count."""
     cdef Watch* watch = self.watch
-    cdef double loss = NAN, expected = 0, before = self.loss.closed.mean
-    cdef Py_ssize_t k
+    cdef double loss = NAN, label, before = self.loss.closed.mean
     if self.classifies:
         loss = class_mistake(out, outputs, y)
-        for k in range(outputs):
-            expected += out[k] * (1 - out[k]) / 2
+        label = <uint32_t> (<uint64_t> y * 0x9E3779B9U) / 4294967296.0  # Far apart for all classes.
     else:
         spread_add(&watch.labels, y)
+        label = (tamed(y) - watch.center) / (fabs(tamed(y) - watch.center) + watch.unit)
         if watch.unit > 0 and not isnan(out[0]):
             loss = number_mistake(out[0], y, watch.unit)
     if not loss <= 2:
-        return NAN
-    watch.losses.rows += 1
-    watch.losses.total += loss
-    watch.losses.squares += loss * loss
-    watch.losses.surprise += loss - expected
+        return Losses(0, 0, 0)
+    add_losses(&watch.losses.sums, Losses(1, loss, label))
+    add_losses(&watch.losses.squares, Losses(1, loss * loss, label * label))
     if adwin_update(self.loss, &self.rule, loss) == DRIFT and self.loss.direction > 0:
         if self.loss.closed.mean > LEAST_RISE * before:
-            watch.noticed = watch.noticed or watch.rows + 1
-            watch.loss_before = watch.loss_before or before
-            watch.loss_after = max(watch.loss_after, self.loss.closed.mean)
-    return loss
+            watch.noticed, watch.loss_rose = watch.noticed or watch.rows + 1, True
+    return Losses(1, loss, label)
+
+
+cdef inline void add_losses(Losses* sums, Losses row) noexcept nogil:
+    sums.rows += row.rows
+    sums.loss += row.loss
+    sums.label += row.label
 
 
 cdef inline uint32_t place_of(MonitorCore self, uint32_t field) noexcept nogil:
@@ -245,7 +248,7 @@ cdef int add_column(MonitorCore self, uint32_t field) except -1 with gil:
     return 0
 
 
-cdef int watch_inputs(MonitorCore self, const Row* row, double loss) except -1 nogil:
+cdef int watch_inputs(MonitorCore self, const Row* row, const Losses* losses) except -1 nogil:
     cdef Py_ssize_t j, index, count = 0
     cdef Draw* draw
     for j in range(row.size):
@@ -256,7 +259,7 @@ cdef int watch_inputs(MonitorCore self, const Row* row, double loss) except -1 n
             if self.watch.columns == self.most_columns:
                 self.watch.overflowed = True
                 continue
-            return watch_new_inputs(self, row, loss, count)
+            return watch_new_inputs(self, row, losses, count)
         draw = &self.draws[index]
         draw.candidates += 1
         if draw.candidates == 1:
@@ -268,11 +271,11 @@ cdef int watch_inputs(MonitorCore self, const Row* row, double loss) except -1 n
     for j in range(count):
         draw = &self.draws[self.drawn[j]]
         draw.candidates = 0
-        tally(&self.columns[self.drawn[j]], row, draw.entry, loss)
+        tally(&self.columns[self.drawn[j]], row, draw.entry, losses)
     return 0
 
 
-cdef int watch_new_inputs(MonitorCore self, const Row* row, double loss,
+cdef int watch_new_inputs(MonitorCore self, const Row* row, const Losses* losses,
                           Py_ssize_t drawn) except -1 nogil:
     """Undo the draws so far, add the row's new columns, and start again."""
     cdef Py_ssize_t j
@@ -282,7 +285,7 @@ cdef int watch_new_inputs(MonitorCore self, const Row* row, double loss,
         if row.values[j] != 0 and self.watch.columns < self.most_columns:
             if not self.table_columns[place_of(self, row.fields[j])]:
                 add_column(self, row.fields[j])
-    return watch_inputs(self, row, loss)
+    return watch_inputs(self, row, losses)
 
 
 cdef inline int token_bin(uint32_t key, uint32_t salt) noexcept nogil:
@@ -297,7 +300,8 @@ cdef inline int number_bin(const double* edges, double value) noexcept nogil:
     return 2 * below + ((below < EDGES) & (edges[below] == value))
 
 
-cdef inline void tally(Column* column, const Row* row, Py_ssize_t j, double loss) noexcept nogil:
+cdef inline void tally(Column* column, const Row* row, Py_ssize_t j,
+                       const Losses* losses) noexcept nogil:
     cdef bint is_number = row.keys[j] == row.fields[j]
     cdef int place = MISSING
     if not isnan(row.values[j]):
@@ -310,9 +314,8 @@ cdef inline void tally(Column* column, const Row* row, Py_ssize_t j, double loss
             column.tokens[<int> column.sampled] = row.keys[j]
             column.sampled += 1
     column.counts[place] += 1
-    if not isnan(loss):
-        column.losses[place].rows += 1
-        column.losses[place].total += loss
+    if losses.rows:
+        add_losses(&column.losses[place], losses[0])
 
 
 cdef int close_window(MonitorCore self) except -1 nogil:
@@ -331,7 +334,7 @@ cdef int close_window(MonitorCore self) except -1 nogil:
         with gil:
             self._close_episode()
         forget_losses(self)
-        watch.noticed = watch.loss_before = watch.loss_after = 0
+        watch.noticed = watch.loss_rose = 0
     watch.is_open = watch.noticed > 0
     for i in range(<Py_ssize_t> watch.columns):
         if not watch.is_open:
@@ -340,7 +343,7 @@ cdef int close_window(MonitorCore self) except -1 nogil:
     if not watch.is_open:
         fade(<double*> &watch.reference_losses, <double*> &watch.losses, sizeof(Overall) // 8)
         if not watch.unit / 4 <= watch.labels.deviation <= 4 * watch.unit:
-            watch.unit = watch.labels.deviation
+            watch.unit, watch.center = watch.labels.deviation, watch.labels.mean
             forget_losses(self)
     return 0
 
@@ -381,14 +384,14 @@ cdef void move_on(Column* column, double rows) noexcept nogil:
         column.reference_rows += rows
         for place in range(BINS):
             column.reference[place] += column.counts[place]
-    fade(<double*> column.reference_losses, <double*> column.losses, 2 * BINS)
+    fade(<double*> column.reference_losses, <double*> column.losses, 3 * BINS)
 
 
 cdef inline void fade(double* reference, double* latest, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(size):
         # Without the cut-off, a bin that is never hit again would end as a slow subnormal.
-        reference[k] = LOSS_FADING * reference[k] * (abs(reference[k]) > 1e-30) + latest[k]
+        reference[k] = LOSS_FADING * reference[k] * (fabs(reference[k]) > 1e-30) + latest[k]
         latest[k] = 0
 
 
@@ -400,7 +403,8 @@ cdef void forget_column_losses(Column* column) noexcept nogil:
 cdef void forget_losses(MonitorCore self) noexcept nogil:
     cdef Py_ssize_t i
     adwin_reset(self.loss)
-    self.watch.losses = self.watch.reference_losses = Overall(0, 0, 0, 0)
+    memset(&self.watch.losses, 0, sizeof(Overall))
+    memset(&self.watch.reference_losses, 0, sizeof(Overall))
     for i in range(<Py_ssize_t> self.watch.columns):
         forget_column_losses(&self.columns[i])
 

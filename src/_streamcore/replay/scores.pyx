@@ -3,7 +3,7 @@
 from libc.math cimport exp2, fabs, log
 
 from _streamcore.core.hashing cimport bits_of
-from _streamcore.core.intrinsics cimport prefetch
+from _streamcore.core.intrinsics cimport prefetch as prefetch_line
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.drift.signal cimport tamed
 
@@ -110,7 +110,7 @@ cdef class ClassScores(Scores):
 
     cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
         if outputs > 1:
-            prefetch(&self.bins[2 * bin_of(out[1])])
+            prefetch_line(&self.bins[2 * bin_of(out[1])])
 
 
 cdef inline Outcome class_outcome(const double* out, Py_ssize_t outputs, double y,
