@@ -5,10 +5,12 @@ from typing import ClassVar
 
 from _streamcore.core.learner import Learner
 from _streamcore.ensemble.members import MOST_MEMBERS
+from _streamcore.ensemble.wrappers import nameless
 from streamcore import registry
 from streamcore.drift.detectors import ADWIN, DDM, Detector, PageHinkley
 from streamcore.errors import check_choice, check_number
 from streamcore.models.base import Classifier, Model, Regressor
+from streamcore.tree.models import TreeModel
 
 DETECTORS = {"adwin": ADWIN, "ddm": DDM, "page-hinkley": PageHinkley}
 
@@ -43,6 +45,9 @@ class Wrapper(Model):
         """Makes untrained learners. Members of a model that has a seed get different ones."""
         model, seed = self.model, self.model.params.get("seed")
         changes = {"seed": (seed + member) % 2**32} if member and seed is not None else {}
+        if isinstance(model, TreeModel):
+            # A tree saves names for display, and a replacement's would depend on the batches.
+            return lambda: nameless(model.clone(**changes)._learner)
         return lambda: model.clone(**changes)._learner
 
     def _builders(self, n_models: int, at_least: int = 1) -> list[Callable[[], Learner]]:

@@ -4,6 +4,8 @@ from _streamcore.core.learner import Learner
 from _streamcore.drift.detector import Detector
 from _streamcore.ensemble.members import Members
 
+def nameless(learner: Learner) -> Learner: ...
+
 class Succession(Learner):
     def __init__(self, build: Callable[[], Learner], classifies: bool, length: int = 1) -> None: ...
     @property

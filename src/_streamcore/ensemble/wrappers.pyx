@@ -32,6 +32,12 @@ cdef struct Tenure:
     Spread labels
 
 
+def nameless(Learner learner not None):
+    """The learner, no longer asking for the names of fields."""
+    learner.reads_names = False
+    return learner
+
+
 cdef class Succession(Learner):
     """A line of learners, of which the first serves. `build()` makes an untrained one."""
 
