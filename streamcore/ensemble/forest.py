@@ -2,6 +2,7 @@
 
 from _streamcore.ensemble.members import LARGEST_POISSON_MEAN, MOST_MEMBERS
 from _streamcore.tree.forest import Forest
+from streamcore.ensemble.threads import Threaded
 from streamcore.errors import check_choice, check_number
 from streamcore.models.base import Classifier
 from streamcore.tree.growth import MEBIBYTE, growth_of
@@ -10,7 +11,7 @@ from streamcore.tree.growth import MEBIBYTE, growth_of
 FEATURE_RULES = {"sqrt": -1, "all": 0}
 
 
-class AdaptiveRandomForestClassifier(Classifier):
+class AdaptiveRandomForestClassifier(Threaded, Classifier):
     """Hoeffding trees on resampled rows and random features, each replaced when its errors rise.
 
     n_trees: how many trees vote, each by its accuracy.

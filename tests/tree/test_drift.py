@@ -45,7 +45,7 @@ def test_adaptive_models_lose_little_on_a_stationary_stream(model):
 def test_threads_change_nothing_in_a_forest_but_its_seed_does():
     X, y = sc.streams.SEA(8000, sc.streams.Abrupt([4000]), concepts=(2, 3)).arrays()
     alone, threaded, other = Forest(seed=1), Forest(seed=1), Forest(seed=2)
-    alone._forest.threads, threaded._forest.threads = 1, 4
+    alone.threads, threaded.threads = 1, 4
     for forest in alone, threaded, other:
         forest.learn_many(X, y)
     assert alone == threaded
