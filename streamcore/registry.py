@@ -12,9 +12,11 @@ from streamcore.errors import nearest
 
 TOPICS = (
     "linear",
+    "tree",
     "optim",
     "metrics",
     "drift",
+    "ensemble",
     "stats",
     "convex",
     "streams",
