@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from streamcore import checks as checks
     from streamcore import convex as convex
     from streamcore import drift as drift
+    from streamcore import factorization as factorization
     from streamcore import linear as linear
     from streamcore import metrics as metrics
     from streamcore import optim as optim

@@ -13,6 +13,7 @@ from streamcore.errors import nearest
 TOPICS = (
     "linear",
     "optim",
+    "factorization",
     "metrics",
     "drift",
     "stats",

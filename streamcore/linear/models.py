@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.loss import LogLoss, Loss, SquaredLoss
-from _streamcore.linear.descent import LinearLearner
+from _streamcore.linear.descent import ImplicitLearner, LinearLearner, MiniBatchLearner
 from _streamcore.linear.features import Hasher
+from _streamcore.linear.reweighting import ReweightingLearner
 from _streamcore.linear.selftuning import SelfTuningLearner
+from _streamcore.linear.weights import AveragedWeights, Weights
 from streamcore import registry
 from streamcore.errors import check_number
 from streamcore.linear.crosses import Crosses, parse_crosses
@@ -16,6 +18,7 @@ from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.optim import Auto, Optimizer
 
 MAX_BITS = 30
+MAX_BATCH_SIZE = 2**20
 AUTO = Auto()
 TUNING: Any = {}
 
@@ -38,25 +41,52 @@ class HashedModel(Model):
             optimizer = registry.find("optimizer", optimizer or "auto")()
         if not isinstance(optimizer, Optimizer):
             raise ValueError(f"optimizer must come from streamcore.optim, not {optimizer!r}")
-        self.optimizer = self.params["optimizer"] = optimizer
+        if "optimizer" in self.params:
+            self.optimizer = self.params["optimizer"] = optimizer
         return optimizer
 
 
 class LinearModel(HashedModel):
     """One weight per slot and an intercept, under one loss."""
 
-    _kernel: LinearLearner | SelfTuningLearner
+    _kernel: LinearLearner | SelfTuningLearner | ReweightingLearner
 
     def __init__(
-        self, loss: Loss, optimizer: Optimizer | str, bits: int, cross: Crosses, fit_intercept: bool
+        self,
+        loss: Loss,
+        optimizer: Optimizer | str,
+        bits: int,
+        cross: Crosses,
+        fit_intercept: bool,
+        average: bool = False,
+        batch_size: int = 1,
     ) -> None:
+        check_number("batch_size", batch_size, at_least=1, at_most=MAX_BATCH_SIZE, whole=True)
         hasher, optimizer = self._hasher(bits, cross), self._optimizer(optimizer)
         if isinstance(optimizer, Auto):
+            if average or batch_size > 1:
+                raise ValueError(
+                    f"{'average' if average else 'batch_size'} needs a gradient optimizer, "
+                    "such as ogd or adagrad, and not auto"
+                )
             logistic = isinstance(loss, LogLoss)
             self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept, TUNING[logistic])
+            if not isinstance(loss, LogLoss | SquaredLoss):
+                self._kernel = ReweightingLearner(self._kernel, loss)
         else:
-            self._kernel = LinearLearner(hasher, loss, optimizer.weights(2**bits, fit_intercept))
+            weights = optimizer.weights(2**bits, fit_intercept)
+            weights = AveragedWeights(weights) if average else weights
+            self._kernel = self._descent(hasher, loss, weights, batch_size)
         super().__init__(self._kernel)
+
+    def _descent(
+        self, hasher: Hasher, loss: Loss, weights: Weights, batch_size: int
+    ) -> LinearLearner:
+        if batch_size == 1:
+            return (ImplicitLearner if weights.implicit else LinearLearner)(hasher, loss, weights)
+        if weights.implicit:
+            raise ValueError("implicit steps take one row at a time, so batch_size must be 1")
+        return MiniBatchLearner(hasher, loss, weights, batch_size)
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -77,6 +107,8 @@ class LogisticRegression(LinearModel, Classifier):
     bits: the table has 2**bits slots. Features that share a slot share a weight.
     cross: products of columns, such as ["site:device", "user_*:item_*"].
     fit_intercept: whether to learn an intercept.
+    average: predict with the mean of all the weight vectors so far. Not with `Auto`.
+    batch_size: take one step along the mean gradient of this many rows. Not with `Auto`.
 
     >>> model = LogisticRegression(cross=["site:device"])
     >>> for _ in range(20):
@@ -94,8 +126,10 @@ class LogisticRegression(LinearModel, Classifier):
         bits: int = 20,
         cross: Crosses = (),
         fit_intercept: bool = True,
+        average: bool = False,
+        batch_size: int = 1,
     ) -> None:
-        super().__init__(LogLoss(), optimizer, bits, cross, fit_intercept)
+        super().__init__(LogLoss(), optimizer, bits, cross, fit_intercept, average, batch_size)
 
 
 class LinearRegression(LinearModel, Regressor):
@@ -114,8 +148,10 @@ class LinearRegression(LinearModel, Regressor):
         bits: int = 20,
         cross: Crosses = (),
         fit_intercept: bool = True,
+        average: bool = False,
+        batch_size: int = 1,
     ) -> None:
-        super().__init__(SquaredLoss(), optimizer, bits, cross, fit_intercept)
+        super().__init__(SquaredLoss(), optimizer, bits, cross, fit_intercept, average, batch_size)
 
 
 _T = dict(

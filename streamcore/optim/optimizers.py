@@ -84,3 +84,72 @@ class FTRL(Optimizer):
 
     def weights(self, slots: int, intercept: bool) -> Weights:
         return Weights(Rule.FTRL, slots, self._rate, intercept, **self._terms)
+
+
+class RMSProp(Optimizer):
+    """AdaGrad with a moving mean of g² in place of the sum (Tieleman and Hinton 2012).
+
+    learning_rate: η, a number or a schedule over the rows learned.
+    rho: the share of the mean that is kept on each row that has the feature.
+    epsilon: added to the mean's root.
+
+    >>> RMSProp(rho=0.9)
+    RMSProp(rho=0.9)
+    """
+
+    def __init__(
+        self, learning_rate: float | Schedule = 0.005, rho: float = 0.99, epsilon: float = 1e-8
+    ) -> None:
+        check_number("rho", rho, at_least=0, below=1)
+        check_number("epsilon", epsilon, above=0)
+        self._rate, self._memory = as_schedule(learning_rate).terms(), (0, rho)
+        self._epsilon = epsilon
+
+    def weights(self, slots: int, intercept: bool) -> Weights:
+        return Weights(
+            Rule.RMSPROP, slots, self._rate, intercept, self._epsilon, memory=self._memory
+        )
+
+
+class Adam(Optimizer):
+    """Moving means of g and g², corrected for their start at 0 (Kingma and Ba 2015, Algorithm 1).
+
+    A feature's means, step count and weight move only on the rows that have it.
+
+    learning_rate: α, a number or a schedule over the rows learned.
+    beta1, beta2: the shares of the two means that a step keeps.
+    epsilon: added to the root of the second.
+
+    >>> Adam(learning_rate=0.001)
+    Adam(learning_rate=0.001)
+    """
+
+    def __init__(
+        self,
+        learning_rate: float | Schedule = 0.005,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+    ) -> None:
+        check_number("beta1", beta1, at_least=0, below=1)
+        check_number("beta2", beta2, at_least=0, below=1)
+        check_number("epsilon", epsilon, above=0)
+        self._rate, self._memory = as_schedule(learning_rate).terms(), (beta1, beta2)
+        self._epsilon = epsilon
+
+    def weights(self, slots: int, intercept: bool) -> Weights:
+        return Weights(Rule.ADAM, slots, self._rate, intercept, self._epsilon, memory=self._memory)
+
+
+class ImplicitSGD(OGD):
+    """Proximal steps, w ← w − ηg(new w), which no rate makes diverge (Toulis and Airoldi 2017).
+
+    learning_rate: η, a number or a schedule over the rows learned.
+    l2: λ. A step divides every weight by 1 + ηλ, and the intercept's rate too.
+
+    >>> ImplicitSGD(learning_rate=100)
+    ImplicitSGD(learning_rate=100)
+    """
+
+    def weights(self, slots: int, intercept: bool) -> Weights:
+        return Weights(Rule.OGD, slots, self._rate, intercept, l2=self._l2, implicit=True)

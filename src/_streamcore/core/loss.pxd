@@ -1,15 +1,31 @@
 from libc.math cimport exp
 
 
+# curvature × (margin - target)² / 2
+cdef struct Parabola:
+    double target
+    double curvature
+
+
 cdef class Loss:
     # 2 for two classes, where y is 0 or 1; 1 for regression.
     cdef readonly Py_ssize_t outputs
+    # A learner must refuse labels below this, which `check_label` does.
+    cdef readonly double lowest_label
 
     # Turn a margin into a prediction of `outputs` numbers.
     cdef void link(self, double margin, double* out) noexcept nogil
 
     # The derivative by the margin. `out` is what `link` wrote, so that nothing is computed twice.
     cdef double slope(self, double margin, double y, const double* out) noexcept nogil
+
+    # The slope g at the end of an implicit step, which is the slope at margin - reach × g.
+    cdef double implicit_slope(self, double margin, double y, double reach) noexcept nogil
+
+    # A squared loss that can stand in for this one at this margin. `spread` is a typical
+    # distance between label and prediction.
+    cdef Parabola parabola(self, double margin, double y, const double* out,
+                           double spread) noexcept nogil
 
 
 cdef class LogLoss(Loss):
@@ -18,6 +34,9 @@ cdef class LogLoss(Loss):
 
 cdef class SquaredLoss(Loss):
     pass
+
+
+cdef int check_label(Loss loss, double y) except -1 nogil
 
 
 cdef inline double sigmoid(double margin) noexcept nogil:

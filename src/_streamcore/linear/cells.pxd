@@ -4,10 +4,16 @@
 from libc.math cimport copysign, exp, fabs, sqrt
 
 
+# How much of a moving average is kept at each step: β₁ and β₂ for Adam, ρ for RMSProp.
+cdef struct Memory:
+    double gradients
+    double squares
+
+
 # The same for every coordinate of one row.
 cdef struct Step:
     double rate     # η of this row; α for FTRL
-    double beta     # added to the root of the accumulator: ε for AdaGrad, β for FTRL
+    double beta     # added to the root of the accumulator: β for FTRL, ε for the others
     double l1
     double l2
     double scale    # OGD: the product of the shrink factors 1 - ηλ so far
@@ -39,19 +45,35 @@ cdef struct FTRLCell:
     double root_n
 
 
+# RMSProp (Tieleman and Hinton 2012). Here and in Adam, an average moves only on the rows that
+# have its feature.
+cdef struct RMSPropCell:
+    double w
+    double squares
+
+
+# Adam (Kingma and Ba 2015, Algorithm 1), with a step count t per coordinate.
+cdef struct AdamCell:
+    double w
+    double m
+    double v
+    double m_mass  # 1 - β₁^t
+    double v_mass  # 1 - β₂^t
+
+
 ctypedef fused Cell:
     OGDCell
     AdaGradCell
     DecayingCell
     FTRLCell
+    RMSPropCell
+    AdamCell
 
 
 cdef inline double weight_of(const Cell* cell, const Step* step) noexcept nogil:
     cdef double idle
     if Cell is OGDCell:
         return step.scale * cell.v
-    elif Cell is AdaGradCell:
-        return cell.w
     elif Cell is DecayingCell:
         idle = step.elapsed - cell.touched_at
         return cell.w * exp(-step.l2 * idle / (sqrt(cell.squares) + step.beta))
@@ -59,9 +81,12 @@ cdef inline double weight_of(const Cell* cell, const Step* step) noexcept nogil:
         return copysign(max(fabs(cell.z) - step.l1, 0.0), -cell.z) / (
             (step.beta + cell.root_n) * (1 / step.rate) + step.l2
         )
+    else:
+        return cell.w
 
 
-cdef inline void descend(Cell* cell, double w, double g, const Step* step) noexcept nogil:
+cdef inline void descend(Cell* cell, double w, double g, const Step* step,
+                         Memory keep) noexcept nogil:
     """Take one step from the weight w along the gradient g."""
     cdef double root_n
     if Cell is OGDCell:
@@ -70,6 +95,15 @@ cdef inline void descend(Cell* cell, double w, double g, const Step* step) noexc
         root_n = sqrt(cell.root_n * cell.root_n + g * g)
         cell.z += g - (root_n - cell.root_n) * (1 / step.rate) * w
         cell.root_n = root_n
+    elif Cell is RMSPropCell:
+        cell.squares += (1 - keep.squares) * (g * g - cell.squares)
+        cell.w = w - step.rate * g / (sqrt(cell.squares) + step.beta)
+    elif Cell is AdamCell:
+        cell.m += (1 - keep.gradients) * (g - cell.m)
+        cell.v += (1 - keep.squares) * (g * g - cell.v)
+        cell.m_mass += (1 - keep.gradients) * (1 - cell.m_mass)
+        cell.v_mass += (1 - keep.squares) * (1 - cell.v_mass)
+        cell.w = w - step.rate * cell.m / (cell.m_mass * (sqrt(cell.v / cell.v_mass) + step.beta))
     else:
         cell.squares += g * g
         cell.w = w - step.rate * g / (sqrt(cell.squares) + step.beta)

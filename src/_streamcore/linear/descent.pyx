@@ -1,12 +1,15 @@
-"""A linear model: any loss under any optimizer."""
+"""A linear model: any loss under any optimizer, row by row or in mini-batches."""
 
-from libc.math cimport isfinite
+from libc.math cimport isfinite, sqrt
+from libc.stdint cimport int64_t, uint32_t
 
 from _streamcore.core.batch cimport Row
-from _streamcore.core.loss cimport LogLoss, Loss
-from _streamcore.linear.features cimport Features, Hasher, warm
+from _streamcore.core.loss cimport LogLoss, Loss, check_label
+from _streamcore.linear.features cimport MAX_FEATURES, Features, Hasher, dot, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
-from _streamcore.linear.weights cimport Weights
+from _streamcore.linear.weights cimport Weights, next_rate
+
+import numpy as np
 
 
 cdef class LinearLearner(HashedLearner):
@@ -30,27 +33,157 @@ cdef class LinearLearner(HashedLearner):
         return self.weights.to_array()
 
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
-        cdef double margin
-        return forward(self, features, offset, &margin, out)
+        cdef double margin = self.weights.served_margin(features, self.weights.margin(features))
+        self.loss.link(finite(margin + offset), out)
+        return 0
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double margin
-        self.hasher.expand(row, &self.features)
-        forward(self, &self.features, row.offset, &margin, out)
-        # Here the prefetches overlap the wait for the loss.
-        warm(self.hasher, row.upcoming, row.size)
-        return self.weights.descend(&self.features, weight * self.loss.slope(margin, y, out))
+        return self.weights.descend(&self.features, weight * slope_on(self, row, y, out), 1)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
         self.hasher.expand(row, &self.features)
         self.weights.margin(&self.features)
-        return self.weights.descend(&self.features, -weight)
+        return self.weights.descend(&self.features, -weight, 1)
 
 
-cdef inline int forward(LinearLearner self, Features* features, double offset, double* margin,
-                        double* out) except -1 nogil:
-    margin[0] = self.weights.margin(features) + offset
-    if not isfinite(margin[0]):
+cdef class ImplicitLearner(LinearLearner):
+    """Each step uses the gradient at its own end, so that no rate can overshoot."""
+
+    def __init__(self, Hasher hasher, Loss loss, Weights weights):
+        super().__init__(hasher, loss, weights)
+        self.can_amend = False
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef double margin = begin_step(self, row, y, out), rate = next_rate(self.weights)
+        cdef double reach = weight * rate * squared_length(self)
+        if not isfinite(reach):
+            refuse_overflow()
+        if self.weights.step.l2 > 0:
+            margin -= rate * self.weights.step.l2 * dot(
+                self.features.work, self.features.values, self.features.size
+            )
+        return self.weights.descend(
+            &self.features, weight * self.loss.implicit_slope(margin, y, reach), 1
+        )
+
+
+cdef class MistakeLearner(LinearLearner):
+    """Does no work on rows without loss. With `normalise`, all other steps have one length."""
+
+    cdef bint normalise
+
+    def __init__(self, Hasher hasher, Loss loss, Weights weights, bint normalise):
+        super().__init__(hasher, loss, weights)
+        self.normalise, self.can_amend = normalise, False
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef double slope = weight * slope_on(self, row, y, out)
+        if slope == 0:
+            return 0
+        if self.normalise:
+            slope /= sqrt(max(squared_length(self), 1e-300))
+        return self.weights.descend(&self.features, slope, 1)
+
+
+cdef struct Tally:
+    double rows
+    double intercept_gradient
+
+
+cdef class MiniBatchLearner(LinearLearner):
+    """One step along the mean gradient of every `size` rows."""
+
+    cdef Py_ssize_t size, capacity
+    cdef Hasher adder  # has no crosses, and only adds up the entries that share a slot
+    cdef Tally* tally
+    cdef int64_t* entries
+    cdef uint32_t* slots
+    cdef double* gradients
+
+    def __init__(self, Hasher hasher not None, Loss loss, Weights weights, Py_ssize_t size):
+        self.size, self.adder = size, Hasher(int(hasher.mask).bit_length())
+        self.arrays = {
+            "tally": np.zeros(2),
+            "entries": np.zeros(1, np.int64),
+            "slots": np.zeros(64, np.uint32),
+            "gradients": np.zeros(64),
+        }
+        super().__init__(hasher, loss, weights)
+        self.can_amend = False
+
+    cpdef bind(self):
+        LinearLearner.bind(self)
+        self.tally = <Tally*> self.view("tally", np.float64, (2,))
+        self.entries = <int64_t*> self.view("entries", np.int64, (1,))
+        self.slots = <uint32_t*> self.view("slots", np.uint32, (-1,))
+        self.capacity = len(self.arrays["slots"])
+        self.gradients = <double*> self.view("gradients", np.float64, (self.capacity,))
+        if not 0 <= self.entries[0] <= min(self.capacity, <Py_ssize_t> MAX_FEATURES):
+            raise ValueError("the mini-batch has more entries than it has room for")
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef double slope = weight * slope_on(self, row, y, out)
+        # Stricter than a step's own check, so that the step on the sum is never refused.
+        if not slope * slope * (1 + squared_length(self)) < 1e200:
+            refuse_overflow()
+        if self.entries[0] + self.features.size > MAX_FEATURES:
+            self.finish_batch()
+            self.hasher.expand(row, &self.features)
+        cdef Py_ssize_t i, start = self.entries[0], stop = start + self.features.size
+        if stop > self.capacity:
+            with gil:
+                self.resize("slots", 2 * stop)
+                self.resize("gradients", 2 * stop)
+                self.bind()
+        for i in range(self.features.size):
+            self.slots[start + i] = self.features.slots[i]
+            self.gradients[start + i] = slope * self.features.values[i]
+        self.entries[0] = stop
+        self.tally.rows += 1
+        self.tally.intercept_gradient += slope
+        return self.finish_batch() if self.tally.rows >= self.size else 0
+
+    cdef int finish_batch(self) except -1 nogil:
+        cdef Row total = Row(self.slots, self.slots, self.gradients, self.entries[0], 0, self.slots)
+        self.adder.expand(&total, &self.features)
+        self.weights.margin(&self.features)
+        self.weights.descend(&self.features, 1 / self.tally.rows, self.tally.intercept_gradient)
+        self.entries[0], self.tally[0] = 0, Tally(0, 0)
+        return 0
+
+
+cdef inline double squared_length(LinearLearner self) noexcept nogil:
+    cdef Features* features = &self.features
+    return self.weights.has_intercept + dot(features.values, features.values, features.size)
+
+
+cdef inline double begin_step(LinearLearner self, const Row* row, double y,
+                              double* out) except? -1e308 nogil:
+    """Expand the row, write its prediction and return its margin."""
+    if y < self.loss.lowest_label:
+        check_label(self.loss, y)
+    self.hasher.expand(row, &self.features)
+    cdef double margin = self.weights.margin(&self.features), served = margin
+    if self.weights.averaged:
+        served = self.weights.served_margin(&self.features, margin)
+    self.loss.link(finite(served + row.offset), out)
+    # Here the prefetches overlap the wait for the loss.
+    warm(self.hasher, row.upcoming, row.size)
+    return margin + row.offset
+
+
+cdef inline double slope_on(LinearLearner self, const Row* row, double y,
+                            double* out) except? -1e308 nogil:
+    """`begin_step`, and the slope at the last weights, which averaging does not predict with."""
+    cdef double last[2]
+    cdef double margin = begin_step(self, row, y, out)
+    if not self.weights.averaged:
+        return self.loss.slope(margin, y, out)
+    self.loss.link(margin, last)
+    return self.loss.slope(margin, y, last)
+
+
+cdef inline double finite(double margin) except? -1e308 nogil:
+    if not isfinite(margin):
         refuse_overflow()
-    self.loss.link(margin[0], out)
-    return 0
+    return margin

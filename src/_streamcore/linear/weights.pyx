@@ -1,9 +1,10 @@
 """A weight vector under one optimizer: gather the row's cells, step them as vectors, scatter."""
 
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, unlikely, use_avx2
-from _streamcore.core.rate cimport rate_at
 from _streamcore.linear cimport cells
-from _streamcore.linear.cells cimport AdaGradCell, Cell, DecayingCell, FTRLCell, OGDCell
+from _streamcore.linear.cells cimport (
+    AdaGradCell, AdamCell, Cell, DecayingCell, FTRLCell, OGDCell, RMSPropCell,
+)
 from _streamcore.linear.features cimport LANES, dot, padded
 from _streamcore.linear.hashed cimport refuse_overflow
 
@@ -16,6 +17,8 @@ CELL_BYTES = {
     ADAGRAD: sizeof(AdaGradCell),
     DECAYING_ADAGRAD: sizeof(DecayingCell),
     FTRL: sizeof(FTRLCell),
+    RMSPROP: sizeof(RMSPropCell),
+    ADAM: sizeof(AdamCell),
 }
 
 cdef bint AVX2 = use_avx2()
@@ -33,14 +36,16 @@ cdef struct Job:
     void* table
     Py_ssize_t intercept  # its index, or -1
     Features* features
-    Step before, after    # around this row's L2 decay
-    double slope
+    Step step
+    Memory memory
+    double slope, intercept_slope
     double result
 
 
 cdef class Weights(Stateful):
     def __init__(self, Rule rule, Py_ssize_t slots, Rate rate, bint intercept=True,
-                 double beta=0, double l1=0, double l2=0):
+                 double beta=0, double l1=0, double l2=0, memory=(0, 0), bint implicit=False):
+        self.memory, self.implicit = Memory(memory[0], memory[1]), implicit
         self.rule, self.slots, self.rate, self.has_intercept = rule, slots, rate, intercept
         self.step = Step(rate.scale, beta, l1, l2, 1, 0)
         self.cell_size = CELL_BYTES[rule] // sizeof(double)
@@ -62,32 +67,34 @@ cdef class Weights(Stateful):
         perform(&job)
         return job.result
 
-    cdef int descend(self, Features* features, double slope) except -1 nogil:
-        cdef double squares = 1 + dot(features.values, features.values, features.size)
-        if unlikely(not slope * slope * squares < LARGEST_SQUARED_GRADIENT):
-            refuse_overflow()
+    cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
+        check_gradient(features, slope, constant)
         cdef Job job
-        cdef Py_ssize_t i
         prepare(self, &job, DESCEND, features)
+        job.slope, job.intercept_slope, job.memory = slope, slope * constant, self.memory
+        job.step.rate = next_rate(self)
         self.steps[0] += 1
-        job.slope = slope
-        job.after.rate = rate_at(&self.rate, self.steps[0])
         if self.rule == DECAYING_ADAGRAD:
-            self.decay[1] += job.after.rate
+            self.decay[1] += job.step.rate
         elif self.rule == OGD and self.step.l2 > 0:
             # A rate above 1/λ would flip the weights; the most that L2 can do is to clear them.
-            job.after.scale *= max(1 - job.after.rate * self.step.l2, 0.0)
-            if job.after.scale < SMALLEST_SCALE:
-                for i in range(self.slots):
-                    if self.cells[i] != 0:  # Untouched pages stay unmapped.
-                        self.cells[i] *= job.after.scale
-                job.after.scale = 1
-                job.action = READ
-                perform(&job)
-                job.action = DESCEND
-            self.decay[0] = job.after.scale
+            self.decay[0] *= max(1 - job.step.rate * self.step.l2, 0.0)
+            if self.decay[0] < SMALLEST_SCALE:
+                self.fold_scale()
+                self.margin(features)
+            job.step.scale = self.decay[0]
         perform(&job)
         return 0
+
+    cdef double served_margin(self, Features* features, double margin) noexcept nogil:
+        return margin
+
+    cdef void fold_scale(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.slots):
+            if self.cells[i] != 0:  # Untouched pages stay unmapped.
+                self.cells[i] *= self.decay[0]
+        self.decay[0] = 1
 
     def to_array(self):
         """Every slot's weight, then the intercept."""
@@ -106,12 +113,88 @@ cdef class Weights(Stateful):
         return np.asarray(weights)
 
 
+cdef class AveragedWeights(Weights):
+    """Serves the mean of the iterates of `plain`, whose place it takes (Polyak and Juditsky 1992).
+
+    A weight is scale × v, where the scale is 1 except under OGD's L2. With `clock` the sum of the
+    scales so far, the sum of a weight's iterates is clock × v - lag. The lag changes only when v
+    does, so a step costs nothing for the features that its row lacks.
+    """
+
+    cdef double* lags
+    cdef double* clock
+
+    def __init__(self, Weights plain not None):
+        if plain.rule == DECAYING_ADAGRAD:
+            raise ValueError("average does not go with AdaGrad's l2; use OGD or FTRL for both")
+        self.rule, self.rate, self.step = plain.rule, plain.rate, plain.step
+        self.slots, self.cell_size, self.memory = plain.slots, plain.cell_size, plain.memory
+        self.has_intercept, self.implicit, self.averaged = plain.has_intercept, plain.implicit, True
+        self.arrays = plain.arrays | {"lags": np.zeros(self.slots + 1), "clock": np.zeros(1)}
+        self.bind()
+
+    cpdef bind(self):
+        Weights.bind(self)
+        self.lags = <double*> self.view("lags", np.float64, (self.slots + 1,))
+        self.clock = <double*> self.view("clock", np.float64, (1,))
+
+    cdef double served_margin(self, Features* features, double margin) noexcept nogil:
+        cdef double lag = self.lags[self.slots], steps = max(self.steps[0], 1)
+        cdef Py_ssize_t i
+        for i in range(features.size):
+            lag += self.lags[features.slots[i]] * features.values[i]
+        return margin - lag / steps + (self.clock[0] / self.decay[0] / steps - 1) * dot(
+            features.work, features.values, features.size
+        )
+
+    cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
+        check_gradient(features, slope, constant)
+        # Folding early bounds the cancellation in clock × v - lag.
+        if self.rule == OGD and self.decay[0] * (1 - next_rate(self) * self.step.l2) < 1e-5:
+            self.fold_scale()
+            self.margin(features)
+        self.add_to_lags(features, -1, self.steps[0])
+        Weights.descend(self, features, slope, constant)
+        self.margin(features)
+        self.add_to_lags(features, 1, self.steps[0] - 1)
+        self.clock[0] += self.decay[0]
+        return 0
+
+    cdef void add_to_lags(self, Features* features, double sign, double steps) noexcept nogil:
+        cdef double factor = sign * self.clock[0] / self.decay[0]
+        cdef Features none = features[0]
+        cdef Py_ssize_t i
+        for i in range(features.size):
+            self.lags[features.slots[i]] += factor * features.work[i]
+        none.size = 0
+        self.lags[self.slots] += sign * steps * self.margin(&none)
+
+    cdef void fold_scale(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.slots):
+            if self.cells[i] != 0:
+                self.lags[i] -= self.clock[0] * self.cells[i]
+        self.clock[0] = 0
+        Weights.fold_scale(self)
+
+    def to_array(self):
+        last, steps = Weights.to_array(self), max(self.steps[0], 1)
+        last[:self.slots] *= self.clock[0] / self.decay[0] / steps
+        return last - self.arrays["lags"] / steps
+
+
+cdef inline int check_gradient(Features* features, double slope, double constant) except -1 nogil:
+    cdef double squares = constant * constant + dot(features.values, features.values, features.size)
+    if unlikely(not slope * slope * squares < LARGEST_SQUARED_GRADIENT):
+        refuse_overflow()
+    return 0
+
+
 cdef inline void prepare(Weights self, Job* job, Action action, Features* features) noexcept nogil:
     job.action, job.rule, job.table, job.features = action, self.rule, self.cells, features
     job.intercept = self.slots if self.has_intercept else -1
-    job.before = self.step
-    job.before.scale, job.before.elapsed = self.decay[0], self.decay[1]
-    job.after = job.before
+    job.step = self.step
+    job.step.scale, job.step.elapsed = self.decay[0], self.decay[1]
 
 
 cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
@@ -119,8 +202,9 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
     cdef Py_ssize_t i, size = features.size, whole = padded(size)
     cdef double* weights = features.work
     cdef Cell* gathered = <Cell*> (features.work + whole)
-    cdef Step step = job.before if job.action == READ else job.after
+    cdef Step step = job.step
     cdef Step unpenalised = Step(step.rate, step.beta, 0, 0, 1, step.elapsed)
+    cdef Memory memory
     cdef double slope = job.slope, intercept = 0
     if job.intercept >= 0:
         intercept = cells.weight_of(&table[job.intercept], &unpenalised)
@@ -134,12 +218,13 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
             weights[i] = cells.weight_of(&gathered[i], &step)
         job.result = dot(weights, features.values, size) + intercept
     else:
+        memory = job.memory
         for i in range(whole):
-            cells.descend(&gathered[i], weights[i], slope * features.values[i], &step)
+            cells.descend(&gathered[i], weights[i], slope * features.values[i], &step, memory)
         for i in range(size):
             table[features.slots[i]] = gathered[i]
         if job.intercept >= 0:
-            cells.descend(&table[job.intercept], intercept, slope, &unpenalised)
+            cells.descend(&table[job.intercept], intercept, job.intercept_slope, &unpenalised, memory)
 
 
 cdef inline void work(Job* job) noexcept nogil:
@@ -149,8 +234,12 @@ cdef inline void work(Job* job) noexcept nogil:
         work_on(<AdaGradCell*> job.table, job)
     elif job.rule == DECAYING_ADAGRAD:
         work_on(<DecayingCell*> job.table, job)
-    else:
+    elif job.rule == FTRL:
         work_on(<FTRLCell*> job.table, job)
+    elif job.rule == RMSPROP:
+        work_on(<RMSPropCell*> job.table, job)
+    else:
+        work_on(<AdamCell*> job.table, job)
 
 
 cdef avx2_void work_with_avx2(Job* job) noexcept nogil:

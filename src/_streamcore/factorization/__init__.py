@@ -1,0 +1,1 @@
+"""Kernels that learn pairs of features through shared factors."""

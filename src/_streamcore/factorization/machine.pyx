@@ -1,0 +1,351 @@
+"""Factorization machines: a linear model, and pairs of features that learn what it leaves over.
+
+The linear child learns as if it were alone. A second-order online fit of two numbers decides how
+much of its margin and of the pairs' sum to use, so pairs that do not help are faded out.
+"""
+
+from libc.math cimport fabs, isfinite, log, sqrt
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
+
+from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport avx2_void, baseline_void, prefetch, use_avx2
+from _streamcore.core.learner cimport MAX_MEMO, Learner
+from _streamcore.core.loss cimport sigmoid
+from _streamcore.core.random cimport random_uniform, scramble
+from _streamcore.linear.features cimport LANES, dot
+from _streamcore.linear.hashed cimport refuse_overflow
+
+import numpy as np
+
+from _streamcore.core.batch import BadRow
+from _streamcore.core.state import aligned_zeros
+
+cdef enum:
+    MAX_RANK = 256
+    MAX_AWARE_ENTRIES = 1024
+
+MAX_FACTORS = MAX_RANK
+
+cdef bint AVX2 = use_avx2()
+cdef double START = 0.1   # the length of a new vector
+cdef double STEADY = 1    # added to each vector's sum of squared gradients
+cdef double BLEND_PRIOR = 0.01
+cdef double BLEND_FORGETTING = 1e-4
+cdef double POWER = 0.5
+cdef double ERROR_CLIP = 8
+
+
+def tune(values):
+    global START, STEADY, BLEND_PRIOR, BLEND_FORGETTING, POWER
+    START, STEADY, BLEND_PRIOR, BLEND_FORGETTING, POWER = values
+
+
+cdef struct Summary:
+    double weight      # of the rows so far
+    double length_sum  # weighted sum of their squared lengths
+    double unit        # regression: the linear model's typical error
+    double blend[2]    # added to the shares of the linear margin and of the pairs, which are 1
+    double information[3]  # the blend's symmetric matrix
+
+
+# A slot is a vector of `width` doubles, followed by the sum of its squared gradients, which is 0
+# until the vector is first learned.
+cdef struct Factors:
+    double* table
+    uint32_t mask
+    Py_ssize_t rank, width  # the width is the rank, padded with zeros to whole LANES
+    bint field_aware
+    uint64_t seed
+    double learning_rate, l2
+
+
+# One row on its way through the factors.
+cdef struct Pass:
+    Factors factors
+    const Row* row
+    bint updating
+    double length  # Σ x²
+    double pairs   # Σ over i < j of <v_i, v_j> x_i x_j
+    double slope   # of the loss by `pairs`
+    double decay
+    double sums[MAX_RANK]  # Σ v_i x_i
+
+
+cdef class FactorizationLearner(Learner):
+    """Expects numbers of about unit size. Two outputs of `linear` mean log loss."""
+
+    cdef Learner linear
+    cdef Factors factors
+    cdef Summary* summary
+
+    def __init__(self, Learner linear not None, int bits, Py_ssize_t rank, bint field_aware,
+                 double learning_rate, double l2, uint64_t seed):
+        if not 0 < rank <= MAX_RANK:
+            raise ValueError(f"the rank must be from 1 to {MAX_RANK}")
+        self.linear = self.children["linear"] = linear
+        self.outputs, self.reads_names = linear.outputs, linear.reads_names
+        width = (rank + LANES - 1) // LANES * LANES
+        self.factors = Factors(
+            NULL, (1ULL << bits) - 1, rank, width, field_aware, scramble(seed), learning_rate, l2
+        )
+        self.arrays = {
+            "factors": aligned_zeros((self.factors.mask + 1LL, width + 1)),
+            "summary": np.zeros(sizeof(Summary) // sizeof(double)),
+        }
+        self.bind()
+
+    cpdef bind(self):
+        self.factors.table = <double*> self.view(
+            "factors", np.float64, (self.factors.mask + 1LL, self.factors.width + 1)
+        )
+        self.summary = <Summary*> self.view(
+            "summary", np.float64, (sizeof(Summary) // sizeof(double),)
+        )
+
+    cdef int predict(self, const Row* row, double* out) except -1 nogil:
+        cdef Pass p
+        cdef double parts[2]
+        read_pairs(self, row, &p)
+        self.linear.predict(row, out)
+        combine(self, &p, parts, out)
+        return 0
+
+    cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
+        cdef Pass p
+        cdef double parts[2]
+        cdef double unused[MAX_MEMO]
+        read_pairs(self, row, &p)
+        self.linear.serve(row, out, unused)
+        combine(self, &p, parts, out)
+        return 0
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef Summary* s = self.summary
+        cdef Pass p
+        cdef double parts[2]
+        cdef double error, own_error, curvature = 1
+        if not weight < 1e100:
+            refuse_overflow()
+        read_pairs(self, row, &p)
+        self.linear.learn(row, y, weight, out)
+        cdef double linear_error = out[0] - y
+        combine(self, &p, parts, out)
+        if self.outputs == 2:
+            error, curvature = out[1] - y, out[0] * out[1]
+            own_error = sigmoid(parts[0] + parts[1]) - y
+        else:
+            measure_unit(s, linear_error, weight)
+            error, own_error = in_units(s, out[0] - y), in_units(s, linear_error + parts[1] * s.unit)
+        learn_blend(s, parts, weight * error, weight * curvature)
+        p.slope, p.decay = weight * own_error * pair_scale(s, &p), weight * self.factors.l2
+        p.updating = True
+        visit_factors(&p)
+        s.weight += weight
+        s.length_sum += weight * p.length
+        return 0
+
+    cdef void prefetch(self, const Row* row) noexcept nogil:
+        self.linear.prefetch(row)
+
+
+cdef inline int read_pairs(FactorizationLearner self, const Row* row, Pass* p) except -1 nogil:
+    if self.factors.field_aware and row.size > MAX_AWARE_ENTRIES:
+        with gil:
+            raise BadRow(
+                f"a field-aware model takes at most {MAX_AWARE_ENTRIES:,} features in a row, "
+                f"not {row.size:,}"
+            )
+    p.factors, p.row, p.updating = self.factors, row, False
+    visit_factors(p)
+    if not isfinite(p.pairs):
+        refuse_overflow()
+    return 0
+
+
+cdef inline double pair_scale(const Summary* s, const Pass* p) noexcept nogil:
+    """Keeps the pairs' sum of one size, however many features the rows have."""
+    return max((s.length_sum + p.length) / (s.weight + 1), 1.0) ** -POWER
+
+
+cdef inline void combine(FactorizationLearner self, const Pass* p, double* parts,
+                         double* out) noexcept nogil:
+    """Turn the linear prediction in `out` into the whole one. The blend's inputs go to `parts`."""
+    cdef Summary* s = self.summary
+    parts[0], parts[1] = 0, p.pairs * pair_scale(s, p)
+    if self.outputs == 2:
+        parts[0] = log(max(out[1], 1e-16) / max(out[0], 1e-16))
+        out[1] = sigmoid((1 + s.blend[0]) * parts[0] + (1 + s.blend[1]) * parts[1])
+        out[0] = 1 - out[1]
+    else:
+        out[0] += (1 + s.blend[1]) * parts[1] * s.unit
+
+
+cdef inline void measure_unit(Summary* s, double error, double weight) noexcept nogil:
+    cdef double size = min(fabs(error), ERROR_CLIP * s.unit if s.unit > 0 else 1e100)
+    if s.weight > 0:  # The first error is only the first label.
+        s.unit += (size - s.unit) * max(weight / (s.weight + weight), 1e-3)
+
+
+cdef inline double in_units(const Summary* s, double error) noexcept nogil:
+    return max(min(error / s.unit, ERROR_CLIP), -ERROR_CLIP) if s.unit > 0 else 0
+
+
+cdef inline void learn_blend(Summary* s, const double* parts, double slope,
+                             double curvature) noexcept nogil:
+    cdef double* h = s.information
+    cdef int i
+    for i in range(3):
+        h[i] += curvature * parts[i // 2] * parts[(i + 1) // 2] - BLEND_FORGETTING * h[i]
+    cdef double ridge = 1 / BLEND_PRIOR + fabs(slope) * (fabs(parts[0]) + fabs(parts[1]))
+    ridge += 1e-9 * (h[0] + h[2])
+    cdef double step = slope / ((h[0] + ridge) * (h[2] + ridge) - h[1] * h[1])
+    s.blend[0] -= step * ((h[2] + ridge) * parts[0] - h[1] * parts[1])
+    s.blend[1] -= step * ((h[0] + ridge) * parts[1] - h[1] * parts[0])
+
+
+cdef inline double* vector_of(const Factors* f, uint32_t key) noexcept nogil:
+    return f.table + (key & f.mask) * (f.width + 1)
+
+
+cdef inline double* vector_for(const Factors* f, const Row* row, Py_ssize_t i,
+                               Py_ssize_t j) noexcept nogil:
+    """Entry i's vector for the field of entry j."""
+    return vector_of(f, row.keys[i] + ((row.fields[j] + 1ULL) * 0x9E3779B97F4A7C15ULL >> 32))
+
+
+cdef inline void start_vector(const Factors* f, double* vector) noexcept nogil:
+    """Random, but fixed by the seed and the slot."""
+    cdef uint64_t state = scramble(f.seed + (vector - f.table))
+    cdef Py_ssize_t k
+    for k in range(f.rank):
+        vector[k] = (2 * random_uniform(&state) - 1) * START * sqrt(3.0 / f.rank)
+    vector[f.width] = STEADY
+
+
+cdef inline void descend(const Factors* f, double* vector, const double* gradient) noexcept nogil:
+    """AdaGrad with one rate for the whole vector."""
+    cdef Py_ssize_t k
+    vector[f.width] += dot(gradient, gradient, f.width)
+    cdef double rate = f.learning_rate / sqrt(vector[f.width])
+    for k in range(f.width):
+        vector[k] -= rate * gradient[k]
+
+
+cdef inline void read_plain(Pass* p, const Factors* f) noexcept nogil:
+    """Rendle's identity: the pairs' sum is (|Σ v x|² - Σ |v x|²) / 2."""
+    cdef double sums[MAX_RANK]
+    cdef double squares[MAX_RANK]
+    cdef const double* vector
+    cdef Py_ssize_t i, k
+    cdef double x, pairs = 0
+    memset(sums, 0, f.width * sizeof(double))
+    memset(squares, 0, f.width * sizeof(double))
+    for i in range(p.row.size):
+        vector, x = vector_of(f, p.row.upcoming[i]), p.row.values[i]
+        prefetch(vector)
+        prefetch(vector + f.width)
+        vector = vector_of(f, p.row.keys[i])
+        for k in range(f.width):
+            sums[k] += vector[k] * x
+            squares[k] += (vector[k] * x) * (vector[k] * x)
+    for k in range(f.width):
+        p.sums[k] = sums[k]
+        pairs += sums[k] * sums[k] - squares[k]
+    p.pairs = pairs / 2
+
+
+cdef inline void update_plain(Pass* p, const Factors* f) noexcept nogil:
+    cdef double gradient[MAX_RANK]
+    cdef double* vector
+    cdef Py_ssize_t i, k
+    cdef double x, slope = p.slope, decay = p.decay
+    for i in range(p.row.size):
+        vector, x = vector_of(f, p.row.keys[i]), p.row.values[i]
+        if x == 0:
+            continue
+        for k in range(f.width):
+            gradient[k] = slope * x * p.sums[k] + (decay - slope * x * x) * vector[k]
+        if vector[f.width] == 0:
+            start_vector(f, vector)
+        descend(f, vector, gradient)
+
+
+cdef inline void read_aware(Pass* p, const Factors* f) noexcept nogil:
+    cdef Row row = p.row[0]
+    cdef Py_ssize_t i, j
+    cdef double pairs = 0
+    for i in range(row.size):
+        for j in range(i):
+            pairs += row.values[i] * row.values[j] * dot(
+                vector_for(f, &row, i, j), vector_for(f, &row, j, i), f.width
+            )
+    p.pairs = pairs
+
+
+cdef inline void update_aware(Pass* p, const Factors* f) noexcept nogil:
+    cdef double left_gradient[MAX_RANK]
+    cdef double right_gradient[MAX_RANK]
+    cdef double* left
+    cdef double* right
+    cdef Row row = p.row[0]
+    cdef Py_ssize_t i, j, k
+    cdef double slope, decay = p.decay
+    for i in range(row.size):
+        for j in range(i):
+            left, right = vector_for(f, &row, i, j), vector_for(f, &row, j, i)
+            slope = p.slope * row.values[i] * row.values[j]
+            if slope == 0:
+                continue
+            if left[f.width] == 0:
+                start_vector(f, left)
+            if right[f.width] == 0:
+                start_vector(f, right)
+            for k in range(f.width):
+                left_gradient[k] = slope * right[k] + decay * left[k]
+                right_gradient[k] = slope * left[k] + decay * right[k]
+            descend(f, left, left_gradient)
+            descend(f, right, right_gradient)
+
+
+cdef inline void visit_at_width(Pass* p, Py_ssize_t width) noexcept nogil:
+    cdef Factors f = p.factors  # A copy, which writes to the table cannot alias.
+    f.width = width
+    if f.field_aware and p.updating:
+        update_aware(p, &f)
+    elif f.field_aware:
+        read_aware(p, &f)
+    elif p.updating:
+        update_plain(p, &f)
+    else:
+        read_plain(p, &f)
+
+
+cdef inline void visit(Pass* p) noexcept nogil:
+    cdef Py_ssize_t i
+    if not p.updating:
+        p.length = 0
+        for i in range(p.row.size):
+            p.length += p.row.values[i] * p.row.values[i]
+    # Constant widths let the compiler unroll the loops of the usual ranks.
+    if p.factors.width == 4:
+        visit_at_width(p, 4)
+    elif p.factors.width == 8:
+        visit_at_width(p, 8)
+    else:
+        visit_at_width(p, p.factors.width)
+
+
+cdef avx2_void visit_with_avx2(Pass* p) noexcept nogil:
+    visit(p)
+
+
+cdef baseline_void visit_without_avx2(Pass* p) noexcept nogil:
+    visit(p)
+
+
+cdef inline void visit_factors(Pass* p) noexcept nogil:
+    if AVX2:
+        visit_with_avx2(p)
+    else:
+        visit_without_avx2(p)

@@ -1,0 +1,3 @@
+from _streamcore.linear.hashed import HashedLearner
+
+class SoftmaxLearner(HashedLearner): ...

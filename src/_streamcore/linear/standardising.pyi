@@ -1,0 +1,4 @@
+from _streamcore.core.learner import Learner
+
+class StandardisingLearner(Learner):
+    def __init__(self, inner: Learner) -> None: ...

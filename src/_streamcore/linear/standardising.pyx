@@ -1,0 +1,248 @@
+"""A learner that hands its child every number in units of that number's own spread.
+
+Centring makes a row dense, so only the common numbers are centred: those that at least a quarter
+of the first rows have. The others are divided by their root mean square. Tokens, and numbers that
+have only ever been 1, pass as they are.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+
+from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport likely
+from _streamcore.core.learner cimport Learner
+from _streamcore.core.random cimport scramble
+
+import numpy as np
+
+cdef enum:
+    PLACES = 1 << 14     # numbers that find no place are only clipped
+    PROBES = 8
+    MAX_COMMON = 1024
+    TRIAL_ROWS = 32      # these rows decide which numbers are common
+    SETTLED_ROWS = 1024  # after these, one row in eight is measured
+    STACK_ENTRIES = 2 * MAX_COMMON
+
+cdef enum:
+    FREE, RARE, COMMON  # COMMON + i stands for the ith common number
+
+cdef double CLIP = 12       # a value counts for at most this many units
+cdef double MEMORY = 10000  # values
+cdef double UNCLIPPED = 16  # the first values are measured whole, as there is no unit yet
+cdef double LARGEST = 1e100
+
+
+cdef struct Place:
+    uint32_t key
+    uint32_t kind
+
+
+cdef struct Measure:
+    double mean
+    double per_unit  # 0 until there is a unit
+    double variance
+    double count
+    double nonzero
+
+
+cdef class StandardisingLearner(Learner):
+    cdef Learner inner
+    cdef Place* places
+    cdef Measure* rare    # by place
+    cdef Measure* common
+    cdef uint32_t* common_keys
+    cdef uint64_t* rows
+    cdef uint32_t* common_count
+
+    def __init__(self, Learner inner not None):
+        self.inner = self.children["inner"] = inner
+        self.reads_names = inner.reads_names
+        self.arrays = {
+            "places": np.zeros((PLACES, 2), np.uint32),
+            "measures": np.zeros((PLACES + MAX_COMMON, sizeof(Measure) // sizeof(double))),
+            "common keys": np.zeros(MAX_COMMON, np.uint32),
+            "common count": np.zeros(1, np.uint32),
+            "rows": np.zeros(1, np.uint64),
+        }
+        self.bind()
+
+    cpdef bind(self):
+        self.places = <Place*> self.view("places", np.uint32, (PLACES, 2))
+        self.rare = <Measure*> self.view(
+            "measures", np.float64, (PLACES + MAX_COMMON, sizeof(Measure) // sizeof(double))
+        )
+        self.common = self.rare + PLACES
+        self.common_keys = <uint32_t*> self.view("common keys", np.uint32, (MAX_COMMON,))
+        self.common_count = <uint32_t*> self.view("common count", np.uint32, (1,))
+        self.rows = <uint64_t*> self.view("rows", np.uint64, (1,))
+        count = self.common_count[0]
+        if count > MAX_COMMON or self.arrays["places"][:, 1].max() >= COMMON + count:
+            raise ValueError("the list of common numbers is inconsistent")
+        self.outputs = self.inner.outputs
+
+    cdef int predict(self, const Row* row, double* out) except -1 nogil:
+        return forward(self, row, 0, 0, out, NULL)
+
+    cdef int serve(self, const Row* row, double* out, double* memo) except -1 nogil:
+        cdef double unused
+        return forward(self, row, 0, 0, out, &unused)
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        forward(self, row, y, weight, out, NULL)
+        self.outputs = self.inner.outputs
+        # Sampled at random, so that no cycle in the data is met at one phase only.
+        if self.rows[0] < SETTLED_ROWS or scramble(self.rows[0]) & 7 == 0:
+            measure_row(self, row)
+        self.rows[0] += 1
+        if self.rows[0] == TRIAL_ROWS:
+            keep_common(self)
+        return 0
+
+    cdef void prefetch(self, const Row* row) noexcept nogil:
+        self.inner.prefetch(row)
+
+
+cdef int forward(StandardisingLearner self, const Row* row, double y, double weight, double* out,
+                 double* memo) except -1 nogil:
+    """Learn the standardised row if it has weight, or else serve it if there is a memo."""
+    cdef double stack[2 * STACK_ENTRIES]
+    cdef Py_ssize_t room = row.size + self.common_count[0]
+    cdef double* memory = &stack[0] if room <= STACK_ENTRIES else <double*> malloc(16 * room)
+    if memory == NULL:
+        raise MemoryError
+    cdef uint32_t* keys = <uint32_t*> (memory + room)
+    cdef Row scaled
+    scaled.keys, scaled.fields, scaled.values = keys, keys + room, memory
+    scaled.size = standardise(self, row, keys, keys + room, memory)
+    scaled.offset = row.offset
+    scaled.upcoming = row.upcoming if scaled.size <= row.size else scaled.keys
+    try:
+        if weight > 0:
+            self.inner.learn(&scaled, y, weight, out)
+        elif memo != NULL:
+            self.inner.serve(&scaled, out, memo)
+        else:
+            self.inner.predict(&scaled, out)
+    finally:
+        if memory != stack:
+            free(memory)
+    return 0
+
+
+cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, uint32_t* keys,
+                                   uint32_t* fields, double* values) noexcept nogil:
+    cdef Py_ssize_t i, place, common = self.common_count[0], size = common
+    cdef const uint32_t* common_keys = self.common_keys
+    cdef Row source = row[0]
+    cdef uint32_t key, kind
+    cdef double x
+    for i in range(common):
+        keys[i] = fields[i] = common_keys[i]
+        values[i] = 0
+    for i in range(source.size):
+        key, x, kind = source.keys[i], source.values[i], FREE
+        if key == source.fields[i]:
+            if i < common and common_keys[i] == key:  # Dense rows need no search.
+                values[i] += x
+                continue
+            place = place_of(self.places, key)
+            kind = FREE if place < 0 else self.places[place].kind
+            if kind >= COMMON:
+                values[kind - COMMON] += x
+                continue
+        if fabs(x) > 0:
+            keys[size], fields[size] = key, source.fields[i]
+            values[size] = clipped(x * self.rare[place].per_unit if kind == RARE else x)
+            size += 1
+    for i in range(common):
+        x = (values[i] - self.common[i].mean) * self.common[i].per_unit
+        values[i] = clipped(x if x == x else 0)  # A missing value counts as the mean.
+    return size
+
+
+cdef inline double clipped(double z) noexcept nogil:
+    return max(min(z, CLIP), -CLIP)
+
+
+cdef inline Py_ssize_t place_of(const Place* places, uint32_t key) noexcept nogil:
+    """The key's place, or else a free one for it, or else -1."""
+    cdef uint32_t place = key & (PLACES - 1)
+    cdef int _probe
+    for _probe in range(PROBES):
+        if likely(places[place].key == key or places[place].kind == FREE):
+            return place
+        place = (place + (key * 0x9E3779B1U >> 18 | 1)) & (PLACES - 1)
+    return -1
+
+
+cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
+    cdef double values[MAX_COMMON]
+    cdef Py_ssize_t i, place
+    cdef Place* found
+    for i in range(self.common_count[0]):
+        values[i] = 0
+    for i in range(row.size):
+        if row.keys[i] != row.fields[i] or row.values[i] == 0:
+            continue
+        place = place_of(self.places, row.keys[i])
+        if place < 0:
+            continue
+        found = &self.places[place]
+        if found.kind == FREE:
+            if row.values[i] == 1 or row.values[i] != row.values[i]:
+                continue
+            found.key, found.kind = row.keys[i], RARE
+            if self.rows[0] < TRIAL_ROWS and self.common_count[0] < MAX_COMMON:
+                found.kind = COMMON + self.common_count[0]
+                self.common_keys[self.common_count[0]], values[self.common_count[0]] = found.key, 0
+                self.common_count[0] += 1
+        if found.kind >= COMMON:
+            values[found.kind - COMMON] += row.values[i]
+        else:
+            measure(&self.rare[place], row.values[i], False)
+    for i in range(self.common_count[0]):
+        measure(&self.common[i], values[i], True)
+
+
+cdef inline void measure(Measure* m, double x, bint centred) noexcept nogil:
+    """Welford's update, in a way that no single value can spoil, even the first."""
+    if x != x:
+        return
+    x = max(min(x, LARGEST), -LARGEST)
+    m.nonzero += x != 0
+    if m.nonzero < 4 * UNCLIPPED and 0 < fabs(x) * m.per_unit < 1e-6:
+        m.mean = m.variance = m.count = 0  # The unit came from an outlier.
+    cdef double distance = x - m.mean
+    if m.count >= UNCLIPPED and m.per_unit > 0:
+        distance = clipped(distance * m.per_unit) / m.per_unit
+    m.count = min(m.count + 1, MEMORY)
+    cdef double share = 1 / m.count
+    if centred:
+        m.mean += share * distance
+        m.variance = (1 - share) * (m.variance + share * distance * distance)
+    else:
+        m.variance += share * (distance * distance - m.variance)
+    cdef double unit = sqrt(m.variance) if m.variance > 0 else fabs(m.mean)
+    m.per_unit = 1 / unit if unit > 1 / LARGEST else 0
+
+
+cdef void keep_common(StandardisingLearner self) noexcept nogil:
+    cdef Py_ssize_t i, place
+    cdef uint32_t kept = 0
+    cdef Measure m
+    cdef uint32_t kinds[MAX_COMMON]
+    for i in range(self.common_count[0]):
+        m, kinds[i] = self.common[i], RARE
+        place = place_of(self.places, self.common_keys[i])
+        if 4 * m.nonzero >= TRIAL_ROWS:
+            self.common[kept], self.common_keys[kept] = m, self.common_keys[i]
+            kinds[i] = COMMON + kept
+            kept += 1
+        elif place >= 0:
+            # The root mean square of the values that were not zero.
+            measure(&self.rare[place], sqrt((m.variance + m.mean**2) * m.count / m.nonzero), False)
+    for place in range(PLACES):
+        if self.places[place].kind >= COMMON:
+            self.places[place].kind = kinds[self.places[place].kind - COMMON]
+    self.common_count[0] = kept
