@@ -5,7 +5,7 @@ from typing import ClassVar
 from _streamcore.factorization.machine import MAX_FACTORS, FactorizationLearner
 from _streamcore.linear.standardising import StandardisingLearner
 from streamcore.errors import check_number
-from streamcore.linear.models import LinearModel, LinearRegression, LogisticRegression
+from streamcore.linear.models import MAX_BITS, LinearRegression, LogisticRegression
 from streamcore.models.base import Classifier, Model, Regressor
 
 MAX_TABLE_BYTES = 2**36
@@ -19,8 +19,8 @@ class FactorizationMachine(Model):
 
     def __init__(
         self,
-        n_factors: int = 8,
-        learning_rate: float = 0.5,
+        n_factors: int = 4,
+        learning_rate: float = 0.15,
         l2: float = 0.0,
         bits: int = 20,
         seed: int = 0,
@@ -28,42 +28,29 @@ class FactorizationMachine(Model):
         check_number("n_factors", n_factors, at_least=1, at_most=MAX_FACTORS, whole=True)
         check_number("learning_rate", learning_rate, above=0, at_most=100)
         check_number("l2", l2, at_least=0, at_most=100)
-        check_number("bits", bits, at_least=1, whole=True, at_most=64)
+        check_number("bits", bits, at_least=1, at_most=MAX_BITS, whole=True)
         check_number("seed", seed, at_least=0, below=2**63, whole=True)
-        if 8 * n_factors * 2**bits > MAX_TABLE_BYTES:
-            raise ValueError(f"{n_factors} factors in 2**{bits} slots are over the limit of 64 GiB")
-        linear: LinearModel = (
-            LogisticRegression(bits=bits)
-            if isinstance(self, Classifier)
-            else LinearRegression(bits=bits)
-        )
-        machine = FactorizationLearner(
-            linear._learner, bits, n_factors, self._field_aware, learning_rate, l2, seed
-        )
-        super().__init__(StandardisingLearner(machine))
-
-
-class FieldAwareMachine(FactorizationMachine):
-    """A feature has another vector for each column that it meets."""
-
-    _field_aware = True
-
-    def __init__(
-        self,
-        n_factors: int = 4,
-        learning_rate: float = 0.5,
-        l2: float = 0.0,
-        bits: int = 22,
-        seed: int = 0,
-    ) -> None:
-        super().__init__(n_factors, learning_rate, l2, bits, seed)
+        # Faint pairs among many noisy features need small steps, and strong pairs that are each
+        # seen only a few times need large ones, so a plain machine has vectors for both.
+        careful = {"start": 0.1, "learning_rate": learning_rate, "l2": l2, "bold": False}
+        bold = {"start": 0.5, "learning_rate": 20 * learning_rate, "l2": l2, "bold": True}
+        paces, vector_bits = ([careful], bits + 2) if self._field_aware else ([careful, bold], bits)
+        if 8 * n_factors * len(paces) * 2**vector_bits > MAX_TABLE_BYTES:
+            raise ValueError(f"{n_factors} factors at {bits} bits are over the limit of 64 GiB")
+        linear = LogisticRegression if isinstance(self, Classifier) else LinearRegression
+        learner = linear(bits=bits)._learner
+        for level, pace in enumerate(paces):
+            learner = FactorizationLearner(
+                learner, vector_bits, n_factors, self._field_aware, pace, 2 * seed + level
+            )
+        super().__init__(StandardisingLearner(learner))
 
 
 class FMClassifier(FactorizationMachine, Classifier):
     """A factorization machine for two classes (Rendle 2010).
 
-    n_factors: the length of each feature's vector, at most 256.
-    learning_rate: AdaGrad's, for the vectors. The linear part needs none.
+    n_factors: the length of a vector, at most 256. A feature has two, which learn at two paces.
+    learning_rate: of the vectors. The linear part needs none.
     l2: the penalty on the vectors of each row's features.
     bits: the weights and the vectors each have 2**bits slots.
     seed: of the vectors' starting values.
@@ -91,11 +78,12 @@ class FMRegressor(FactorizationMachine, Regressor):
     """
 
 
-class FFMClassifier(FieldAwareMachine, Classifier):
+class FFMClassifier(FactorizationMachine, Classifier):
     """A field-aware factorization machine for two classes (Juan, Zhuang, Chin and Lin 2016).
 
     A field is a column or a namespace. Time grows with the square of a row's features, of which
-    there may be 1,024. Parameters as in `FMClassifier`.
+    there may be 1,024. Parameters as in `FMClassifier`, but a feature has one vector per field,
+    and the vectors have four times as many slots as the weights.
 
     >>> model = FFMClassifier(bits=16)
     >>> for _ in range(300):
@@ -106,9 +94,10 @@ class FFMClassifier(FieldAwareMachine, Classifier):
     """
 
     two_classes = True
+    _field_aware = True
 
 
-class FFMRegressor(FieldAwareMachine, Regressor):
+class FFMRegressor(FactorizationMachine, Regressor):
     """`FFMClassifier` under squared loss (Juan, Zhuang, Chin and Lin 2016).
 
     >>> model = FFMRegressor(bits=16)
@@ -118,3 +107,5 @@ class FFMRegressor(FieldAwareMachine, Regressor):
     >>> round(model.predict_one({"site": "b", "ad": "y"}))
     9
     """
+
+    _field_aware = True

@@ -123,7 +123,7 @@ class PassiveAggressiveRegressor(LinearModel, Regressor):
 
     def __init__(
         self,
-        C: float | None = 1.0,
+        C: float | None = None,
         epsilon: float = 0.1,
         bits: int = 20,
         cross: Crosses = (),

@@ -6,18 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.loss import LogLoss, Loss, SquaredLoss
-from _streamcore.linear.descent import ImplicitLearner, LinearLearner, MiniBatchLearner
+from _streamcore.linear.descent import ImplicitLearner, LinearLearner, MiniBatchLearner, ScaleFreeLearner
 from _streamcore.linear.features import Hasher
-from _streamcore.linear.reweighting import ReweightingLearner
 from _streamcore.linear.selftuning import SelfTuningLearner
+from _streamcore.linear.standardising import StandardisingLearner
 from _streamcore.linear.weights import AveragedWeights, Weights
 from streamcore import registry
 from streamcore.errors import check_number
 from streamcore.linear.crosses import Crosses, parse_crosses
 from streamcore.models.base import Classifier, Model, Regressor
-from streamcore.optim import Auto, Optimizer
+from streamcore.optim import AdaGrad, Auto, Optimizer
 
 MAX_BITS = 30
+#: What `Auto` runs under the other losses, on standardised numbers and errors.
+RELATIVE = AdaGrad(1.0, epsilon=1.0)
 MAX_BATCH_SIZE = 2**20
 AUTO = Auto()
 TUNING: Any = {}
@@ -49,7 +51,7 @@ class HashedModel(Model):
 class LinearModel(HashedModel):
     """One weight per slot and an intercept, under one loss."""
 
-    _kernel: LinearLearner | SelfTuningLearner | ReweightingLearner
+    _kernel: LinearLearner | SelfTuningLearner | StandardisingLearner
 
     def __init__(
         self,
@@ -63,16 +65,18 @@ class LinearModel(HashedModel):
     ) -> None:
         check_number("batch_size", batch_size, at_least=1, at_most=MAX_BATCH_SIZE, whole=True)
         hasher, optimizer = self._hasher(bits, cross), self._optimizer(optimizer)
-        if isinstance(optimizer, Auto):
-            if average or batch_size > 1:
-                raise ValueError(
-                    f"{'average' if average else 'batch_size'} needs a gradient optimizer, "
-                    "such as ogd or adagrad, and not auto"
-                )
+        if isinstance(optimizer, Auto) and (average or batch_size > 1):
+            raise ValueError(
+                f"{'average' if average else 'batch_size'} needs a gradient optimizer, "
+                "such as ogd or adagrad, and not auto"
+            )
+        if isinstance(optimizer, Auto) and isinstance(loss, LogLoss | SquaredLoss):
             logistic = isinstance(loss, LogLoss)
             self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept, TUNING[logistic])
-            if not isinstance(loss, LogLoss | SquaredLoss):
-                self._kernel = ReweightingLearner(self._kernel, loss)
+        elif isinstance(optimizer, Auto):
+            # The filters know only those two losses.
+            scale_free = ScaleFreeLearner(hasher, loss, RELATIVE.weights(2**bits, fit_intercept))
+            self._kernel = StandardisingLearner(scale_free, centre=fit_intercept)
         else:
             weights = optimizer.weights(2**bits, fit_intercept)
             weights = AveragedWeights(weights) if average else weights

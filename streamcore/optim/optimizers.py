@@ -20,7 +20,8 @@ class Auto(Optimizer):
     """The default, which needs no learning rate and takes numbers of any scale.
 
     Three Bayesian filters with different priors learn side by side, and a fourth learns how far to
-    trust each. It takes 64 bytes per slot, where AdaGrad takes 16.
+    trust each. It takes 64 bytes per slot, where AdaGrad takes 16. Under other losses than the
+    logistic and the squared one, it is AdaGrad on standardised numbers and errors.
     """
 
     def __init__(self) -> None:
@@ -98,7 +99,7 @@ class RMSProp(Optimizer):
     """
 
     def __init__(
-        self, learning_rate: float | Schedule = 0.005, rho: float = 0.99, epsilon: float = 1e-8
+        self, learning_rate: float | Schedule = 0.003, rho: float = 0.99, epsilon: float = 1e-8
     ) -> None:
         check_number("rho", rho, at_least=0, below=1)
         check_number("epsilon", epsilon, above=0)

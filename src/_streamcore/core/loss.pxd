@@ -1,12 +1,6 @@
 from libc.math cimport exp
 
 
-# curvature × (margin - target)² / 2
-cdef struct Parabola:
-    double target
-    double curvature
-
-
 cdef class Loss:
     # 2 for two classes, where y is 0 or 1; 1 for regression.
     cdef readonly Py_ssize_t outputs
@@ -22,10 +16,13 @@ cdef class Loss:
     # The slope g at the end of an implicit step, which is the slope at margin - reach × g.
     cdef double implicit_slope(self, double margin, double y, double reach) noexcept nogil
 
-    # A squared loss that can stand in for this one at this margin. `spread` is a typical
-    # distance between label and prediction.
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil
+    # For learners that must suit labels of any scale, where `spread` is a typical distance between
+    # label and prediction: a margin that predicts about y, the size of a large change of margin,
+    # and the slope in units in which it is about 1.
+    cdef double margin_of(self, double y) noexcept nogil
+    cdef double margin_unit(self, double spread) noexcept nogil
+    cdef double relative_slope(self, double margin, double y, const double* out,
+                               double spread) noexcept nogil
 
 
 cdef class LogLoss(Loss):

@@ -5,12 +5,6 @@ from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from _streamcore.core.batch import BadRow
 
 cdef double LARGEST_LOG_COUNT = 100
-cdef double TUNE = 1
-
-
-def tune(x):
-    global TUNE
-    TUNE = x
 
 
 cdef class Loss:
@@ -46,9 +40,15 @@ cdef class Loss:
             last, last_gap = g, gap
         return last
 
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil:
-        return Parabola(margin - self.slope(margin, y, out), 1)
+    cdef double margin_of(self, double y) noexcept nogil:
+        return y if self.outputs == 1 else 0
+
+    cdef double margin_unit(self, double spread) noexcept nogil:
+        return spread if self.outputs == 1 else 1.5
+
+    cdef double relative_slope(self, double margin, double y, const double* out,
+                               double spread) noexcept nogil:
+        return self.slope(margin, y, out)
 
 
 cdef class LogLoss(Loss):
@@ -76,10 +76,6 @@ cdef class HingeLoss(Loss):
 
     cdef double implicit_slope(self, double margin, double y, double reach) noexcept nogil:
         return towards(margin - (2 * y - 1), reach, -y, 1 - y)
-
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil:
-        return Parabola(margin - TUNE * self.slope(margin, y, out), 1)
 
 
 cdef class PerceptronLoss(Loss):
@@ -120,12 +116,11 @@ cdef class HuberLoss(Loss):
     cdef double implicit_slope(self, double margin, double y, double reach) noexcept nogil:
         return within((margin - y) / (1 + reach), -self.delta, self.delta)
 
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil:
+    cdef double relative_slope(self, double margin, double y, const double* out,
+                               double spread) noexcept nogil:
         # 1.7 mean absolute errors are 1.345 standard deviations of normal noise.
         cdef double delta = 1.7 * spread if self.relative else self.delta
-        # A narrow delta makes this a median, whose steps must still be of the errors' size.
-        return Parabola(margin - within(margin - y, -delta, delta) * max(spread / delta, 1.0), 1)
+        return within(margin - y, -delta, delta) / min(spread, delta)
 
 
 cdef class QuantileLoss(Loss):
@@ -142,11 +137,9 @@ cdef class QuantileLoss(Loss):
     cdef double implicit_slope(self, double margin, double y, double reach) noexcept nogil:
         return towards(margin - y, reach, -self.quantile, 1 - self.quantile)
 
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil:
-        # The expected curvature is the density of y at its quantile, which is lower in the tails.
-        cdef double sparsity = TUNE * spread / sqrt(self.quantile * (1 - self.quantile))
-        return Parabola(margin - sparsity * self.slope(margin, y, out), 1)
+    cdef double relative_slope(self, double margin, double y, const double* out,
+                               double spread) noexcept nogil:
+        return self.slope(margin, y, out) / sqrt(self.quantile * (1 - self.quantile))
 
 
 cdef class InsensitiveLoss(Loss):
@@ -176,14 +169,15 @@ cdef class PoissonLoss(Loss):
     cdef double slope(self, double margin, double y, const double* out) noexcept nogil:
         return out[0] - y
 
-    cdef Parabola parabola(self, double margin, double y, const double* out,
-                           double spread) noexcept nogil:
-        # Newton's step overshoots on the way up, so there the parabola ends at log(y).
-        cdef double rise
-        if y <= 1.001 * out[0]:
-            return Parabola(margin + y / out[0] - 1, out[0])
-        rise = log(y) - log(out[0])
-        return Parabola(margin + rise, (y - out[0]) / rise)
+    cdef double margin_of(self, double y) noexcept nogil:
+        return log(y + 0.1)
+
+    cdef double margin_unit(self, double spread) noexcept nogil:
+        return 0.5
+
+    cdef double relative_slope(self, double margin, double y, const double* out,
+                               double spread) noexcept nogil:
+        return (out[0] - y) / max(spread, 0.5)
 
 
 cdef int check_label(Loss loss, double y) except -1 nogil:

@@ -5,11 +5,10 @@ MAX_FACTORS: int
 class FactorizationLearner(Learner):
     def __init__(
         self,
-        linear: Learner,
+        child: Learner,
         bits: int,
         rank: int,
         field_aware: bool,
-        learning_rate: float,
-        l2: float,
+        pace: dict[str, float],
         seed: int,
     ) -> None: ...

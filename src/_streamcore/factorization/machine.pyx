@@ -1,7 +1,8 @@
-"""Factorization machines: a linear model, and pairs of features that learn what it leaves over.
+"""Factorization machines: pairs of features learn what a child model leaves over.
 
-The linear child learns as if it were alone. A second-order online fit of two numbers decides how
-much of its margin and of the pairs' sum to use, so pairs that do not help are faded out.
+The child, a linear model or another machine, learns as if it were alone. A second-order online fit
+of two numbers decides how much of its margin and of the pairs' sum to use, so pairs count only as
+far as they have helped.
 """
 
 from libc.math cimport fabs, isfinite, log, sqrt
@@ -28,36 +29,36 @@ cdef enum:
 MAX_FACTORS = MAX_RANK
 
 cdef bint AVX2 = use_avx2()
-cdef double START = 0.1   # the length of a new vector
-cdef double STEADY = 1    # added to each vector's sum of squared gradients
-cdef double BLEND_PRIOR = 0.01
+cdef double BLEND_PRIOR = 0.03
 cdef double BLEND_FORGETTING = 1e-4
-cdef double POWER = 0.5
-cdef double ERROR_CLIP = 8
+cdef double ERROR_CLIP = 8  # regression: an error counts for at most this many typical ones
 
 
-def tune(values):
-    global START, STEADY, BLEND_PRIOR, BLEND_FORGETTING, POWER
-    START, STEADY, BLEND_PRIOR, BLEND_FORGETTING, POWER = values
+# A vector's rate is learning_rate / G if it is bold, and learning_rate / √G (AdaGrad) if not.
+# G is 1 plus the sum of its squared gradients.
+cdef struct Pace:
+    double start  # the expected length of a new vector
+    double learning_rate
+    double l2
+    bint bold
 
 
 cdef struct Summary:
     double weight      # of the rows so far
     double length_sum  # weighted sum of their squared lengths
-    double unit        # regression: the linear model's typical error
-    double blend[2]    # added to the shares of the linear margin and of the pairs, which are 1
+    double unit        # regression: the child's typical error
+    double blend[2]    # the child's share beyond 1, and the pairs' share
     double information[3]  # the blend's symmetric matrix
 
 
-# A slot is a vector of `width` doubles, followed by the sum of its squared gradients, which is 0
-# until the vector is first learned.
+# A slot is a vector of `width` doubles, followed by its G, which is 0 until it is first learned.
 cdef struct Factors:
     double* table
     uint32_t mask
     Py_ssize_t rank, width  # the width is the rank, padded with zeros to whole LANES
     bint field_aware
     uint64_t seed
-    double learning_rate, l2
+    Pace pace
 
 
 # One row on its way through the factors.
@@ -73,22 +74,20 @@ cdef struct Pass:
 
 
 cdef class FactorizationLearner(Learner):
-    """Expects numbers of about unit size. Two outputs of `linear` mean log loss."""
+    """Expects numbers of about unit size. Two outputs of `child` mean log loss."""
 
-    cdef Learner linear
+    cdef Learner child
     cdef Factors factors
     cdef Summary* summary
 
-    def __init__(self, Learner linear not None, int bits, Py_ssize_t rank, bint field_aware,
-                 double learning_rate, double l2, uint64_t seed):
+    def __init__(self, Learner child not None, int bits, Py_ssize_t rank, bint field_aware,
+                 Pace pace, uint64_t seed):
         if not 0 < rank <= MAX_RANK:
             raise ValueError(f"the rank must be from 1 to {MAX_RANK}")
-        self.linear = self.children["linear"] = linear
-        self.outputs, self.reads_names = linear.outputs, linear.reads_names
+        self.child = self.children["child"] = child
+        self.outputs, self.reads_names = child.outputs, child.reads_names
         width = (rank + LANES - 1) // LANES * LANES
-        self.factors = Factors(
-            NULL, (1ULL << bits) - 1, rank, width, field_aware, scramble(seed), learning_rate, l2
-        )
+        self.factors = Factors(NULL, (1ULL << bits) - 1, rank, width, field_aware, scramble(seed), pace)
         self.arrays = {
             "factors": aligned_zeros((self.factors.mask + 1LL, width + 1)),
             "summary": np.zeros(sizeof(Summary) // sizeof(double)),
@@ -107,7 +106,7 @@ cdef class FactorizationLearner(Learner):
         cdef Pass p
         cdef double parts[2]
         read_pairs(self, row, &p)
-        self.linear.predict(row, out)
+        self.child.predict(row, out)
         combine(self, &p, parts, out)
         return 0
 
@@ -116,7 +115,7 @@ cdef class FactorizationLearner(Learner):
         cdef double parts[2]
         cdef double unused[MAX_MEMO]
         read_pairs(self, row, &p)
-        self.linear.serve(row, out, unused)
+        self.child.serve(row, out, unused)
         combine(self, &p, parts, out)
         return 0
 
@@ -128,17 +127,17 @@ cdef class FactorizationLearner(Learner):
         if not weight < 1e100:
             refuse_overflow()
         read_pairs(self, row, &p)
-        self.linear.learn(row, y, weight, out)
-        cdef double linear_error = out[0] - y
+        self.child.learn(row, y, weight, out)
+        cdef double child_error = out[0] - y
         combine(self, &p, parts, out)
         if self.outputs == 2:
             error, curvature = out[1] - y, out[0] * out[1]
             own_error = sigmoid(parts[0] + parts[1]) - y
         else:
-            measure_unit(s, linear_error, weight)
-            error, own_error = in_units(s, out[0] - y), in_units(s, linear_error + parts[1] * s.unit)
+            measure_unit(s, child_error, weight)
+            error, own_error = in_units(s, out[0] - y), in_units(s, child_error + parts[1] * s.unit)
         learn_blend(s, parts, weight * error, weight * curvature)
-        p.slope, p.decay = weight * own_error * pair_scale(s, &p), weight * self.factors.l2
+        p.slope, p.decay = weight * own_error * pair_scale(s, &p), weight * self.factors.pace.l2
         p.updating = True
         visit_factors(&p)
         s.weight += weight
@@ -146,7 +145,7 @@ cdef class FactorizationLearner(Learner):
         return 0
 
     cdef void prefetch(self, const Row* row) noexcept nogil:
-        self.linear.prefetch(row)
+        self.child.prefetch(row)
 
 
 cdef inline int read_pairs(FactorizationLearner self, const Row* row, Pass* p) except -1 nogil:
@@ -165,20 +164,20 @@ cdef inline int read_pairs(FactorizationLearner self, const Row* row, Pass* p) e
 
 cdef inline double pair_scale(const Summary* s, const Pass* p) noexcept nogil:
     """Keeps the pairs' sum of one size, however many features the rows have."""
-    return max((s.length_sum + p.length) / (s.weight + 1), 1.0) ** -POWER
+    return 1 / sqrt(max((s.length_sum + p.length) / (s.weight + 1), 1.0))
 
 
 cdef inline void combine(FactorizationLearner self, const Pass* p, double* parts,
                          double* out) noexcept nogil:
-    """Turn the linear prediction in `out` into the whole one. The blend's inputs go to `parts`."""
+    """Turn the child's prediction in `out` into the whole one. The blend's inputs go to `parts`."""
     cdef Summary* s = self.summary
     parts[0], parts[1] = 0, p.pairs * pair_scale(s, p)
     if self.outputs == 2:
         parts[0] = log(max(out[1], 1e-16) / max(out[0], 1e-16))
-        out[1] = sigmoid((1 + s.blend[0]) * parts[0] + (1 + s.blend[1]) * parts[1])
+        out[1] = sigmoid((1 + s.blend[0]) * parts[0] + s.blend[1] * parts[1])
         out[0] = 1 - out[1]
     else:
-        out[0] += (1 + s.blend[1]) * parts[1] * s.unit
+        out[0] += s.blend[1] * parts[1] * s.unit
 
 
 cdef inline void measure_unit(Summary* s, double error, double weight) noexcept nogil:
@@ -219,15 +218,15 @@ cdef inline void start_vector(const Factors* f, double* vector) noexcept nogil:
     cdef uint64_t state = scramble(f.seed + (vector - f.table))
     cdef Py_ssize_t k
     for k in range(f.rank):
-        vector[k] = (2 * random_uniform(&state) - 1) * START * sqrt(3.0 / f.rank)
-    vector[f.width] = STEADY
+        vector[k] = (2 * random_uniform(&state) - 1) * f.pace.start * sqrt(3.0 / f.rank)
+    vector[f.width] = 1
 
 
 cdef inline void descend(const Factors* f, double* vector, const double* gradient) noexcept nogil:
-    """AdaGrad with one rate for the whole vector."""
+    """One rate serves the whole vector."""
     cdef Py_ssize_t k
     vector[f.width] += dot(gradient, gradient, f.width)
-    cdef double rate = f.learning_rate / sqrt(vector[f.width])
+    cdef double rate = f.pace.learning_rate / (vector[f.width] if f.pace.bold else sqrt(vector[f.width]))
     for k in range(f.width):
         vector[k] -= rate * gradient[k]
 

@@ -1,6 +1,6 @@
 """A linear model: any loss under any optimizer, row by row or in mini-batches."""
 
-from libc.math cimport isfinite, sqrt
+from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t, uint32_t
 
 from _streamcore.core.batch cimport Row
@@ -10,6 +10,10 @@ from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
 from _streamcore.linear.weights cimport Weights, next_rate
 
 import numpy as np
+
+cdef double SPREAD_MEMORY = 100  # rows
+cdef double ERROR_CLIP = 4       # an error counts for at most this many spreads
+cdef double SLOPE_CLIP = 1000
 
 
 cdef class LinearLearner(HashedLearner):
@@ -83,6 +87,75 @@ cdef class MistakeLearner(LinearLearner):
         if self.normalise:
             slope /= sqrt(max(squared_length(self), 1e-300))
         return self.weights.descend(&self.features, slope, 1)
+
+
+cdef struct Scales:
+    double rows
+    double length  # the mean of the rows' squared lengths
+    double spread  # the recent mean of the absolute errors
+    double reach   # the same, had the model never moved from its base
+    double base    # the margin of the first labels' median
+    double first_labels[3]
+
+
+cdef class ScaleFreeLearner(LinearLearner):
+    """Scales the rate to the rows' length and the errors' size. Expects numbers of unit size."""
+
+    cdef Scales* scales
+    cdef double rate
+
+    def __init__(self, Hasher hasher, Loss loss, Weights weights not None):
+        self.arrays = {"scales": np.zeros(sizeof(Scales) // sizeof(double))}
+        super().__init__(hasher, loss, weights)
+        self.rate, self.can_amend = weights.rate.scale, False
+
+    cpdef bind(self):
+        LinearLearner.bind(self)
+        self.scales = <Scales*> self.view("scales", np.float64, (sizeof(Scales) // sizeof(double),))
+
+    def to_array(self):
+        weights = LinearLearner.to_array(self)
+        weights[self.weights.slots] += self.scales.base
+        return weights
+
+    cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
+        return LinearLearner.predict_features(self, features, offset + self.scales.base, out)
+
+    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
+        cdef Scales s = self.scales[0]  # A copy, so that a refused row leaves no trace.
+        cdef Row based = row[0]
+        based.offset += s.base
+        cdef double margin = begin_step(self, &based, y, out), slope = 0
+        cdef double unmoved[2]
+        s.rows += 1
+        s.length += (squared_length(self) - s.length) / s.rows
+        if s.rows <= 3 and self.weights.has_intercept and self.outputs == 1 and row.offset == 0:
+            s.base = self.loss.margin_of(median_so_far(&s, y))
+        else:
+            self.loss.link(based.offset, unmoved)
+            track(&s.spread, out[0] - y, s.rows)
+            track(&s.reach, unmoved[0] - y, s.rows)
+            if s.spread > 0:
+                slope = self.loss.relative_slope(margin, y, out, s.spread)
+        # Without the cap, errors that large steps cause would make the steps larger still.
+        cdef double unit = self.loss.margin_unit(min(s.spread, s.reach))
+        self.weights.rate.scale = self.rate * unit / sqrt(s.length or 1)
+        self.weights.descend(&self.features, weight * max(min(slope, SLOPE_CLIP), -SLOPE_CLIP), 1)
+        self.scales[0] = s
+        return 0
+
+
+cdef inline void track(double* spread, double error, double rows) noexcept nogil:
+    cdef double size = min(fabs(error), 1e100), old = spread[0] or size
+    spread[0] = old + (min(size, ERROR_CLIP * old) - old) / min(rows, SPREAD_MEMORY)
+
+
+cdef inline double median_so_far(Scales* s, double y) noexcept nogil:
+    cdef double* first = s.first_labels
+    first[0], first[1], first[2] = y, first[0], first[1]
+    if s.rows < 3:
+        return y
+    return max(min(first[0], first[1]), min(max(first[0], first[1]), first[2]))
 
 
 cdef struct Tally:

@@ -5,7 +5,7 @@ while its feature or its class is new. One learned gain multiplies all margins. 
 model is too timid and shrinks while it overfits, and so it tunes the prior.
 """
 
-from libc.math cimport exp, isfinite, log
+from libc.math cimport exp, fabs, isfinite
 from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport Row
@@ -19,19 +19,14 @@ import numpy as np
 from _streamcore.core.state import aligned_zeros
 
 cdef bint AVX2 = use_avx2()
-cdef double PRIOR = 10  # the variance of a row's margin before any data, at a gain of 1
+cdef double PRIOR = 30  # the variance of a row's margin before any data, at a gain of 1
 cdef double INTERCEPT_PRIOR = 1
 cdef double FORGETTING = 1e-4
-cdef double GAIN_PRIOR = 0.1  # the variance of the gain's logarithm
-cdef double GAIN_FORGETTING = 1e-3
+cdef double GAIN_PRIOR = 0.5  # the variance of the gain's logarithm
+cdef double GAIN_FORGETTING = 5e-3
 cdef double LARGEST_LOG_GAIN = 4
-cdef double INFORMATION = 1
-cdef double COUPLE = 0
-
-
-def tune(values):
-    global PRIOR, INTERCEPT_PRIOR, FORGETTING, GAIN_PRIOR, GAIN_FORGETTING, INFORMATION, COUPLE
-    PRIOR, INTERCEPT_PRIOR, FORGETTING, GAIN_PRIOR, GAIN_FORGETTING, INFORMATION, COUPLE = values
+# A confident mistake has almost no curvature, so its step is damped by a share of its slope.
+cdef double SLOPE_AS_CURVATURE = 0.25
 
 
 # One feature's weights for four classes, in one cache line. All classes share one table, so a
@@ -157,9 +152,9 @@ cdef inline void set_steps(Pass* p, double gain, Py_ssize_t label, double weight
             p.prior * p.variances[k]
             + INTERCEPT_PRIOR * (1 - p.intercepts[k // LANES].certainty[k % LANES])
         )
-        damping = 1 / (1 + max(curvature, COUPLE * abs(slope)) * variance)
+        damping = 1 / (1 + max(curvature, SLOPE_AS_CURVATURE * fabs(slope)) * variance)
         p.steps[k] = -slope * gain * damping
-        p.shrinks[k] = INFORMATION * curvature * gain * gain * damping
+        p.shrinks[k] = curvature * gain * gain * damping
         p.relaxes[k] = min(FORGETTING * curvature, 0.5)
     for k in range(p.classes, padded(p.classes)):
         p.steps[k] = p.shrinks[k] = p.relaxes[k] = 0
@@ -176,7 +171,7 @@ cdef inline void learn_gain(Summary* s, const Pass* p, Py_ssize_t label, double 
         variance += out[k] * (p.margins[k] - mean) ** 2
     cdef double slope = weight * (mean - p.margins[label])
     s.gain_information += weight * variance - GAIN_FORGETTING * s.gain_information
-    s.log_gain -= slope / (1 / GAIN_PRIOR + s.gain_information + 2 * abs(slope))
+    s.log_gain -= slope / (1 / GAIN_PRIOR + s.gain_information + 2 * fabs(slope))
     s.log_gain = max(min(s.log_gain, LARGEST_LOG_GAIN), -LARGEST_LOG_GAIN)
 
 

@@ -48,6 +48,7 @@ cdef struct Measure:
 
 cdef class StandardisingLearner(Learner):
     cdef Learner inner
+    cdef Py_ssize_t most_common
     cdef Place* places
     cdef Measure* rare    # by place
     cdef Measure* common
@@ -55,7 +56,8 @@ cdef class StandardisingLearner(Learner):
     cdef uint64_t* rows
     cdef uint32_t* common_count
 
-    def __init__(self, Learner inner not None):
+    def __init__(self, Learner inner not None, bint centre=True):
+        self.most_common = MAX_COMMON if centre else 0
         self.inner = self.children["inner"] = inner
         self.reads_names = inner.reads_names
         self.arrays = {
@@ -80,6 +82,20 @@ cdef class StandardisingLearner(Learner):
         if count > MAX_COMMON or self.arrays["places"][:, 1].max() >= COMMON + count:
             raise ValueError("the list of common numbers is inconsistent")
         self.outputs = self.inner.outputs
+
+    def to_array(self):
+        """A linear child's weights by slot, then its intercept, for the numbers as they come."""
+        weights = self.inner.to_array()
+        cdef Py_ssize_t place, slots = len(weights) - 1
+        cdef Place found
+        cdef Measure* m
+        for place in range(PLACES):
+            found = self.places[place]
+            if found.kind != FREE:
+                m = &self.rare[place] if found.kind == RARE else &self.common[found.kind - COMMON]
+                weights[found.key % slots] *= m.per_unit
+                weights[slots] -= weights[found.key % slots] * m.mean
+        return weights
 
     cdef int predict(self, const Row* row, double* out) except -1 nogil:
         return forward(self, row, 0, 0, out, NULL)
@@ -193,7 +209,7 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
             if row.values[i] == 1 or row.values[i] != row.values[i]:
                 continue
             found.key, found.kind = row.keys[i], RARE
-            if self.rows[0] < TRIAL_ROWS and self.common_count[0] < MAX_COMMON:
+            if self.rows[0] < TRIAL_ROWS and self.common_count[0] < self.most_common:
                 found.kind = COMMON + self.common_count[0]
                 self.common_keys[self.common_count[0]], values[self.common_count[0]] = found.key, 0
                 self.common_count[0] += 1
