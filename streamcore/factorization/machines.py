@@ -101,7 +101,7 @@ class FFMRegressor(FactorizationMachine, Regressor):
     """`FFMClassifier` under squared loss (Juan, Zhuang, Chin and Lin 2016).
 
     >>> model = FFMRegressor(bits=16)
-    >>> for _ in range(300):
+    >>> for _ in range(2000):
     ...     for site, ad, cents in ("a", "x", 9), ("a", "y", 1), ("b", "y", 9), ("b", "x", 1):
     ...         model.learn_one({"site": site, "ad": ad}, cents)
     >>> round(model.predict_one({"site": "b", "ad": "y"}))

@@ -4,6 +4,7 @@ from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t, uint32_t
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.loss cimport LogLoss, Loss, check_label
 from _streamcore.linear.features cimport MAX_FEATURES, Features, Hasher, dot, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
@@ -38,11 +39,12 @@ cdef class LinearLearner(HashedLearner):
 
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
         cdef double margin = self.weights.served_margin(features, self.weights.margin(features))
-        self.loss.link(finite(margin + offset), out)
-        return 0
+        return link(self, margin + offset, out)
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        return self.weights.descend(&self.features, weight * slope_on(self, row, y, out), 1)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        return self.weights.descend(&self.features, weight * slope_at(self, margin, y, out), 1)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
         self.hasher.expand(row, &self.features)
@@ -58,7 +60,8 @@ cdef class ImplicitLearner(LinearLearner):
         self.can_amend = False
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double margin = begin_step(self, row, y, out), rate = next_rate(self.weights)
+        cdef double margin, rate = next_rate(self.weights)
+        begin_step(self, row, y, &margin, out)
         cdef double reach = weight * rate * squared_length(self)
         if not isfinite(reach):
             refuse_overflow()
@@ -81,7 +84,9 @@ cdef class MistakeLearner(LinearLearner):
         self.normalise, self.can_amend = normalise, False
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double slope = weight * slope_on(self, row, y, out)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        cdef double slope = weight * slope_at(self, margin, y, out)
         if slope == 0:
             return 0
         if self.normalise:
@@ -125,7 +130,8 @@ cdef class ScaleFreeLearner(LinearLearner):
         cdef Scales s = self.scales[0]  # A copy, so that a refused row leaves no trace.
         cdef Row based = row[0]
         based.offset += s.base
-        cdef double margin = begin_step(self, &based, y, out), slope = 0
+        cdef double margin, slope = 0
+        begin_step(self, &based, y, &margin, out)
         cdef double unmoved[2]
         s.rows += 1
         s.length += (squared_length(self) - s.length) / s.rows
@@ -195,7 +201,9 @@ cdef class MiniBatchLearner(LinearLearner):
             raise ValueError("the mini-batch has more entries than it has room for")
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double slope = weight * slope_on(self, row, y, out)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        cdef double slope = weight * slope_at(self, margin, y, out)
         # Stricter than a step's own check, so that the step on the sum is never refused.
         if not slope * slope * (1 + squared_length(self)) < 1e200:
             refuse_overflow()
@@ -230,33 +238,34 @@ cdef inline double squared_length(LinearLearner self) noexcept nogil:
     return self.weights.has_intercept + dot(features.values, features.values, features.size)
 
 
-cdef inline double begin_step(LinearLearner self, const Row* row, double y,
-                              double* out) except? -1e308 nogil:
-    """Expand the row, write its prediction and return its margin."""
-    if y < self.loss.lowest_label:
+cdef inline int begin_step(LinearLearner self, const Row* row, double y, double* margin,
+                           double* out) except -1 nogil:
+    """Expand the row, and write its margin at the last weights and its prediction."""
+    if unlikely(y < self.loss.lowest_label):
         check_label(self.loss, y)
     self.hasher.expand(row, &self.features)
-    cdef double margin = self.weights.margin(&self.features), served = margin
-    if self.weights.averaged:
-        served = self.weights.served_margin(&self.features, margin)
-    self.loss.link(finite(served + row.offset), out)
+    cdef double served = self.weights.margin(&self.features)
+    margin[0] = served + row.offset
+    if unlikely(self.weights.averaged):
+        served = self.weights.served_margin(&self.features, served)
+    link(self, served + row.offset, out)
     # Here the prefetches overlap the wait for the loss.
     warm(self.hasher, row.upcoming, row.size)
-    return margin + row.offset
+    return 0
 
 
-cdef inline double slope_on(LinearLearner self, const Row* row, double y,
-                            double* out) except? -1e308 nogil:
-    """`begin_step`, and the slope at the last weights, which averaging does not predict with."""
+cdef inline double slope_at(LinearLearner self, double margin, double y,
+                            const double* out) noexcept nogil:
+    """With averaging, `out` is not the prediction of this margin."""
     cdef double last[2]
-    cdef double margin = begin_step(self, row, y, out)
-    if not self.weights.averaged:
-        return self.loss.slope(margin, y, out)
-    self.loss.link(margin, last)
-    return self.loss.slope(margin, y, last)
+    if unlikely(self.weights.averaged):
+        self.loss.link(margin, last)
+        out = last
+    return self.loss.slope(margin, y, out)
 
 
-cdef inline double finite(double margin) except? -1e308 nogil:
-    if not isfinite(margin):
+cdef inline int link(LinearLearner self, double margin, double* out) except -1 nogil:
+    if unlikely(not isfinite(margin)):
         refuse_overflow()
-    return margin
+    self.loss.link(margin, out)
+    return 0

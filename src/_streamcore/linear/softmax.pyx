@@ -181,16 +181,18 @@ cdef inline uint32_t shift_of(uint32_t mask, Py_ssize_t group) noexcept nogil:
 
 
 cdef inline void read_group(Pass* p, Py_ssize_t group) noexcept nogil:
-    cdef uint32_t shift = shift_of(p.mask, group)
+    cdef uint32_t mask = p.mask, shift = shift_of(mask, group)
     cdef const Cell* cell
     cdef double margins[LANES]
     cdef double variances[LANES]
     cdef double z
+    cdef Features features = p.features[0]
+    cdef const Cell* table = p.table
     cdef Py_ssize_t i, k
     for k in range(LANES):
         margins[k], variances[k] = p.intercepts[group].mean[k], 0
-    for i in range(p.features.size):
-        cell, z = &p.table[(p.features.slots[i] + shift) & p.mask], p.features.values[i]
+    for i in range(features.size):
+        cell, z = &table[(features.slots[i] + shift) & mask], features.values[i]
         prefetch(cell)  # Also keeps GCC from vectorising across features instead of classes.
         for k in range(LANES):
             margins[k] += cell.mean[k] * z

@@ -8,6 +8,7 @@ have only ever been 1, pass as they are.
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcmp, memcpy, memset
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.intrinsics cimport likely
@@ -19,16 +20,16 @@ import numpy as np
 cdef enum:
     PLACES = 1 << 14     # numbers that find no place are only clipped
     PROBES = 8
+    CLIP = 12            # a value counts for at most this many units
     MAX_COMMON = 1024
     TRIAL_ROWS = 32      # these rows decide which numbers are common
-    SETTLED_ROWS = 1024  # after these, one row in eight is measured
+    SETTLED_ROWS = 1024  # after these, one row in 16 is measured
     STACK_ENTRIES = 2 * MAX_COMMON
 
 cdef enum:
     FREE, RARE, COMMON  # COMMON + i stands for the ith common number
 
-cdef double CLIP = 12       # a value counts for at most this many units
-cdef double MEMORY = 10000  # values
+cdef double MEMORY = 5000   # values
 cdef double UNCLIPPED = 16  # the first values are measured whole, as there is no unit yet
 cdef double LARGEST = 1e100
 
@@ -108,7 +109,7 @@ cdef class StandardisingLearner(Learner):
         forward(self, row, y, weight, out, NULL)
         self.outputs = self.inner.outputs
         # Sampled at random, so that no cycle in the data is met at one phase only.
-        if self.rows[0] < SETTLED_ROWS or scramble(self.rows[0]) & 7 == 0:
+        if self.rows[0] < SETTLED_ROWS or scramble(self.rows[0]) & 15 == 0:
             measure_row(self, row)
         self.rows[0] += 1
         if self.rows[0] == TRIAL_ROWS:
@@ -153,15 +154,23 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
     cdef Row source = row[0]
     cdef uint32_t key, kind
     cdef double x
-    for i in range(common):
-        keys[i] = fields[i] = common_keys[i]
-        values[i] = 0
-    for i in range(source.size):
+    cdef const Measure* measures = self.common
+    cdef size_t key_bytes = common * sizeof(uint32_t)
+    # A dense row starts with the common numbers in their order, and needs no search for them.
+    cdef bint dense = (
+        source.size >= common
+        and memcmp(source.keys, common_keys, key_bytes) == 0
+        and memcmp(source.fields, common_keys, key_bytes) == 0
+    )
+    memcpy(keys, common_keys, key_bytes)
+    memcpy(fields, common_keys, key_bytes)
+    if dense:
+        memcpy(values, source.values, common * sizeof(double))
+    else:
+        memset(values, 0, common * sizeof(double))
+    for i in range(common if dense else 0, source.size):
         key, x, kind = source.keys[i], source.values[i], FREE
         if key == source.fields[i]:
-            if i < common and common_keys[i] == key:  # Dense rows need no search.
-                values[i] += x
-                continue
             place = place_of(self.places, key)
             kind = FREE if place < 0 else self.places[place].kind
             if kind >= COMMON:
@@ -172,13 +181,15 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
             values[size] = clipped(x * self.rare[place].per_unit if kind == RARE else x)
             size += 1
     for i in range(common):
-        x = (values[i] - self.common[i].mean) * self.common[i].per_unit
-        values[i] = clipped(x if x == x else 0)  # A missing value counts as the mean.
+        x = (values[i] - measures[i].mean) * measures[i].per_unit
+        values[i] = x if x == x else 0  # A missing value counts as the mean.
+    for i in range(common):
+        values[i] = clipped(values[i])
     return size
 
 
 cdef inline double clipped(double z) noexcept nogil:
-    return max(min(z, CLIP), -CLIP)
+    return max(min(z, <double> CLIP), -<double> CLIP)
 
 
 cdef inline Py_ssize_t place_of(const Place* places, uint32_t key) noexcept nogil:

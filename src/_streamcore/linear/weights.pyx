@@ -28,6 +28,7 @@ cdef double SMALLEST_SCALE = 1e-100
 cdef enum Action:
     READ
     DESCEND
+    REFUSED  # what DESCEND becomes if the gradient is too large
 
 
 cdef struct Job:
@@ -37,8 +38,8 @@ cdef struct Job:
     Py_ssize_t intercept  # its index, or -1
     Features* features
     Step step
-    Memory memory
-    double slope, intercept_slope
+    const Memory* memory
+    double slope, constant
     double result
 
 
@@ -68,22 +69,25 @@ cdef class Weights(Stateful):
         return job.result
 
     cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
-        check_gradient(features, slope, constant)
         cdef Job job
         prepare(self, &job, DESCEND, features)
-        job.slope, job.intercept_slope, job.memory = slope, slope * constant, self.memory
+        job.slope, job.constant, job.memory = slope, constant, &self.memory
         job.step.rate = next_rate(self)
-        self.steps[0] += 1
         if self.rule == DECAYING_ADAGRAD:
-            self.decay[1] += job.step.rate
+            job.step.elapsed += job.step.rate
         elif self.rule == OGD and self.step.l2 > 0:
             # A rate above 1/λ would flip the weights; the most that L2 can do is to clear them.
-            self.decay[0] *= max(1 - job.step.rate * self.step.l2, 0.0)
-            if self.decay[0] < SMALLEST_SCALE:
+            job.step.scale *= max(1 - job.step.rate * self.step.l2, 0.0)
+            if job.step.scale < SMALLEST_SCALE:
+                check_gradient(features, slope, constant)
+                self.decay[0], job.step.scale = job.step.scale, 1
                 self.fold_scale()
                 self.margin(features)
-            job.step.scale = self.decay[0]
         perform(&job)
+        if unlikely(job.action == REFUSED):
+            refuse_overflow()
+        self.steps[0] += 1
+        self.decay[0], self.decay[1] = job.step.scale, job.step.elapsed
         return 0
 
     cdef double served_margin(self, Features* features, double margin) noexcept nogil:
@@ -183,9 +187,13 @@ cdef class AveragedWeights(Weights):
         return last - self.arrays["lags"] / steps
 
 
-cdef inline int check_gradient(Features* features, double slope, double constant) except -1 nogil:
+cdef inline bint overflows(const Features* features, double slope, double constant) noexcept nogil:
     cdef double squares = constant * constant + dot(features.values, features.values, features.size)
-    if unlikely(not slope * slope * squares < LARGEST_SQUARED_GRADIENT):
+    return not slope * slope * squares < LARGEST_SQUARED_GRADIENT
+
+
+cdef int check_gradient(const Features* features, double slope, double constant) except -1 nogil:
+    if overflows(features, slope, constant):
         refuse_overflow()
     return 0
 
@@ -218,17 +226,19 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
             weights[i] = cells.weight_of(&gathered[i], &step)
         job.result = dot(weights, features.values, size) + intercept
     else:
-        memory = job.memory
+        memory = job.memory[0]
         for i in range(whole):
             cells.descend(&gathered[i], weights[i], slope * features.values[i], &step, memory)
         for i in range(size):
             table[features.slots[i]] = gathered[i]
         if job.intercept >= 0:
-            cells.descend(&table[job.intercept], intercept, job.intercept_slope, &unpenalised, memory)
+            cells.descend(&table[job.intercept], intercept, slope * job.constant, &unpenalised, memory)
 
 
 cdef inline void work(Job* job) noexcept nogil:
-    if job.rule == OGD:
+    if job.action == DESCEND and unlikely(overflows(job.features, job.slope, job.constant)):
+        job.action = REFUSED
+    elif job.rule == OGD:
         work_on(<OGDCell*> job.table, job)
     elif job.rule == ADAGRAD:
         work_on(<AdaGradCell*> job.table, job)
