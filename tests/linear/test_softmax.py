@@ -97,3 +97,11 @@ def test_a_state_that_points_past_the_common_numbers_is_refused():
     state.arrays["learner/places"][0, 1] = 5000
     with pytest.raises(ValueError, match="inconsistent"):
         model.restore(state)
+
+
+def test_numbers_in_namespaces_are_standardised_too(tmp_path):
+    X, y = shuffled(datasets.load_wine)
+    rows = (" ".join(f"f{k}:{v}" for k, v in enumerate(x)) for x in X)
+    path = tmp_path / "wine.vw"
+    path.write_text("".join(f"{a + 2} |wine {b}\n" for a, b in zip(y, rows, strict=True)))
+    assert sc.replay(path, model="softmax").metrics["accuracy"] > 0.9

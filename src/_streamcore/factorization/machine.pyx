@@ -7,14 +7,15 @@ far as they have helped.
 
 from libc.math cimport fabs, isfinite, log, sqrt
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memset
 
 from _streamcore.core.batch cimport Row
-from _streamcore.core.intrinsics cimport avx2_void, baseline_void, prefetch, use_avx2
+from _streamcore.core.intrinsics cimport (
+    avx2_void, baseline_void, outlined_void, prefetch, unlikely, use_avx2,
+)
 from _streamcore.core.learner cimport MAX_MEMO, Learner
 from _streamcore.core.loss cimport sigmoid
 from _streamcore.core.random cimport random_uniform, scramble
-from _streamcore.linear.features cimport LANES, dot
+from _streamcore.linear.features cimport LANES
 from _streamcore.linear.hashed cimport refuse_overflow
 
 import numpy as np
@@ -70,7 +71,8 @@ cdef struct Pass:
     double pairs   # Σ over i < j of <v_i, v_j> x_i x_j
     double slope   # of the loss by `pairs`
     double decay
-    double sums[MAX_RANK]  # Σ v_i x_i
+    double sums[MAX_RANK]     # Σ v_i x_i
+    double squares[MAX_RANK]  # Σ (v_i x_i)²
 
 
 cdef class FactorizationLearner(Learner):
@@ -213,7 +215,7 @@ cdef inline double* vector_for(const Factors* f, const Row* row, Py_ssize_t i,
     return vector_of(f, row.keys[i] + ((row.fields[j] + 1ULL) * 0x9E3779B97F4A7C15ULL >> 32))
 
 
-cdef inline void start_vector(const Factors* f, double* vector) noexcept nogil:
+cdef outlined_void start_vector(Factors f, double* vector) noexcept nogil:
     """Random, but fixed by the seed and the slot."""
     cdef uint64_t state = scramble(f.seed + (vector - f.table))
     cdef Py_ssize_t k
@@ -222,51 +224,68 @@ cdef inline void start_vector(const Factors* f, double* vector) noexcept nogil:
     vector[f.width] = 1
 
 
+cdef inline double inner(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
+    """Unlike `dot`, this unrolls to a few instructions when the width is a constant."""
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(0, width, 4):
+        total += (a[k] * b[k] + a[k + 2] * b[k + 2]) + (a[k + 1] * b[k + 1] + a[k + 3] * b[k + 3])
+    return total
+
+
 cdef inline void descend(const Factors* f, double* vector, const double* gradient) noexcept nogil:
     """One rate serves the whole vector."""
     cdef Py_ssize_t k
-    vector[f.width] += dot(gradient, gradient, f.width)
-    cdef double rate = f.pace.learning_rate / (vector[f.width] if f.pace.bold else sqrt(vector[f.width]))
+    cdef double total = vector[f.width] + inner(gradient, gradient, f.width)
+    cdef double rate = f.pace.learning_rate / (total if f.pace.bold else sqrt(total))
     for k in range(f.width):
         vector[k] -= rate * gradient[k]
+    vector[f.width] = total
 
 
 cdef inline void read_plain(Pass* p, const Factors* f) noexcept nogil:
     """Rendle's identity: the pairs' sum is (|Σ v x|² - Σ |v x|²) / 2."""
-    cdef double sums[MAX_RANK]
-    cdef double squares[MAX_RANK]
+    cdef double sums[LANES]
+    cdef double squares[LANES]
     cdef const double* vector
-    cdef Py_ssize_t i, k
+    cdef Row row = p.row[0]
+    cdef Py_ssize_t i, k, first
     cdef double x, pairs = 0
-    memset(sums, 0, f.width * sizeof(double))
-    memset(squares, 0, f.width * sizeof(double))
-    for i in range(p.row.size):
-        vector, x = vector_of(f, p.row.upcoming[i]), p.row.values[i]
-        prefetch(vector)
-        prefetch(vector + f.width)
-        vector = vector_of(f, p.row.keys[i])
-        for k in range(f.width):
-            sums[k] += vector[k] * x
-            squares[k] += (vector[k] * x) * (vector[k] * x)
+    for first in range(0, f.width, 4):
+        for k in range(LANES):
+            sums[k] = squares[k] = 0
+        for i in range(row.size):
+            vector = vector_of(f, row.upcoming[i]) + first
+            prefetch(vector)
+            prefetch(vector + LANES)
+            vector, x = vector_of(f, row.keys[i]) + first, row.values[i]
+            for k in range(LANES):
+                sums[k] += vector[k] * x
+                squares[k] += (vector[k] * x) * (vector[k] * x)
+        for k in range(LANES):
+            p.sums[first + k], p.squares[first + k] = sums[k], squares[k]
     for k in range(f.width):
-        p.sums[k] = sums[k]
-        pairs += sums[k] * sums[k] - squares[k]
+        pairs += p.sums[k] * p.sums[k] - p.squares[k]
     p.pairs = pairs / 2
 
 
 cdef inline void update_plain(Pass* p, const Factors* f) noexcept nogil:
     cdef double gradient[MAX_RANK]
+    cdef double sums[MAX_RANK]
     cdef double* vector
+    cdef Row row = p.row[0]
     cdef Py_ssize_t i, k
     cdef double x, slope = p.slope, decay = p.decay
-    for i in range(p.row.size):
-        vector, x = vector_of(f, p.row.keys[i]), p.row.values[i]
+    for k in range(f.width):
+        sums[k] = p.sums[k]
+    for i in range(row.size):
+        vector, x = vector_of(f, row.keys[i]), row.values[i]
         if x == 0:
             continue
         for k in range(f.width):
-            gradient[k] = slope * x * p.sums[k] + (decay - slope * x * x) * vector[k]
-        if vector[f.width] == 0:
-            start_vector(f, vector)
+            gradient[k] = slope * x * sums[k] + (decay - slope * x * x) * vector[k]
+        if unlikely(vector[f.width] == 0):
+            start_vector(f[0], vector)
         descend(f, vector, gradient)
 
 
@@ -276,7 +295,7 @@ cdef inline void read_aware(Pass* p, const Factors* f) noexcept nogil:
     cdef double pairs = 0
     for i in range(row.size):
         for j in range(i):
-            pairs += row.values[i] * row.values[j] * dot(
+            pairs += row.values[i] * row.values[j] * inner(
                 vector_for(f, &row, i, j), vector_for(f, &row, j, i), f.width
             )
     p.pairs = pairs
@@ -296,10 +315,10 @@ cdef inline void update_aware(Pass* p, const Factors* f) noexcept nogil:
             slope = p.slope * row.values[i] * row.values[j]
             if slope == 0:
                 continue
-            if left[f.width] == 0:
-                start_vector(f, left)
-            if right[f.width] == 0:
-                start_vector(f, right)
+            if unlikely(left[f.width] == 0):
+                start_vector(f[0], left)
+            if unlikely(right[f.width] == 0):
+                start_vector(f[0], right)
             for k in range(f.width):
                 left_gradient[k] = slope * right[k] + decay * left[k]
                 right_gradient[k] = slope * left[k] + decay * right[k]
@@ -326,11 +345,9 @@ cdef inline void visit(Pass* p) noexcept nogil:
         p.length = 0
         for i in range(p.row.size):
             p.length += p.row.values[i] * p.row.values[i]
-    # Constant widths let the compiler unroll the loops of the usual ranks.
+    # A constant width lets the compiler unroll the loops of the default rank.
     if p.factors.width == 4:
         visit_at_width(p, 4)
-    elif p.factors.width == 8:
-        visit_at_width(p, 8)
     else:
         visit_at_width(p, p.factors.width)
 

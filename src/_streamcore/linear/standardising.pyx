@@ -1,11 +1,11 @@
 """A learner that hands its child every number in units of that number's own spread.
 
 Centring makes a row dense, so only the common numbers are centred: those that at least a quarter
-of the first rows have. The others are divided by their root mean square. Tokens, and numbers that
-have only ever been 1, pass as they are.
+of the first rows have. The others are divided by their root mean square. An entry that has only
+ever been 1, such as a category, passes as it is.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport copysign, fabs, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
@@ -54,6 +54,8 @@ cdef class StandardisingLearner(Learner):
     cdef Measure* rare    # by place
     cdef Measure* common
     cdef uint32_t* common_keys
+    cdef uint32_t* common_fields
+    cdef uint32_t* valued_tokens  # whether a token has had another value than 1
     cdef uint64_t* rows
     cdef uint32_t* common_count
 
@@ -64,7 +66,8 @@ cdef class StandardisingLearner(Learner):
         self.arrays = {
             "places": np.zeros((PLACES, 2), np.uint32),
             "measures": np.zeros((PLACES + MAX_COMMON, sizeof(Measure) // sizeof(double))),
-            "common keys": np.zeros(MAX_COMMON, np.uint32),
+            "common keys": np.zeros((2, MAX_COMMON), np.uint32),
+            "valued tokens": np.zeros(1, np.uint32),
             "common count": np.zeros(1, np.uint32),
             "rows": np.zeros(1, np.uint64),
         }
@@ -76,7 +79,9 @@ cdef class StandardisingLearner(Learner):
             "measures", np.float64, (PLACES + MAX_COMMON, sizeof(Measure) // sizeof(double))
         )
         self.common = self.rare + PLACES
-        self.common_keys = <uint32_t*> self.view("common keys", np.uint32, (MAX_COMMON,))
+        self.common_keys = <uint32_t*> self.view("common keys", np.uint32, (2, MAX_COMMON))
+        self.common_fields = self.common_keys + MAX_COMMON
+        self.valued_tokens = <uint32_t*> self.view("valued tokens", np.uint32, (1,))
         self.common_count = <uint32_t*> self.view("common count", np.uint32, (1,))
         self.rows = <uint64_t*> self.view("rows", np.uint64, (1,))
         count = self.common_count[0]
@@ -160,26 +165,30 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
     cdef bint dense = (
         source.size >= common
         and memcmp(source.keys, common_keys, key_bytes) == 0
-        and memcmp(source.fields, common_keys, key_bytes) == 0
+        and memcmp(source.fields, self.common_fields, key_bytes) == 0
     )
     memcpy(keys, common_keys, key_bytes)
-    memcpy(fields, common_keys, key_bytes)
+    memcpy(fields, self.common_fields, key_bytes)
     if dense:
         memcpy(values, source.values, common * sizeof(double))
     else:
         memset(values, 0, common * sizeof(double))
     for i in range(common if dense else 0, source.size):
-        key, x, kind = source.keys[i], source.values[i], FREE
-        if key == source.fields[i]:
+        key, x = source.keys[i], source.values[i]
+        if x != 1 or key == source.fields[i] or self.valued_tokens[0]:
             place = place_of(self.places, key)
             kind = FREE if place < 0 else self.places[place].kind
             if kind >= COMMON:
                 values[kind - COMMON] += x
                 continue
-        if fabs(x) > 0:
-            keys[size], fields[size] = key, source.fields[i]
-            values[size] = clipped(x * self.rare[place].per_unit if kind == RARE else x)
-            size += 1
+            if not fabs(x) > 0:
+                continue
+            if kind == RARE:
+                x *= self.rare[place].per_unit
+            # A number that has not been measured yet is its own unit.
+            x = copysign(1, x) if kind == FREE and place >= 0 else clipped(x)
+        keys[size], fields[size], values[size] = key, source.fields[i], x
+        size += 1
     for i in range(common):
         x = (values[i] - measures[i].mean) * measures[i].per_unit
         values[i] = x if x == x else 0  # A missing value counts as the mean.
@@ -210,8 +219,12 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
     for i in range(self.common_count[0]):
         values[i] = 0
     for i in range(row.size):
-        if row.keys[i] != row.fields[i] or row.values[i] == 0:
+        if row.values[i] == 0:
             continue
+        if row.keys[i] != row.fields[i] and not self.valued_tokens[0]:
+            if row.values[i] == 1 or row.values[i] != row.values[i]:
+                continue
+            self.valued_tokens[0] = True
         place = place_of(self.places, row.keys[i])
         if place < 0:
             continue
@@ -221,8 +234,9 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
                 continue
             found.key, found.kind = row.keys[i], RARE
             if self.rows[0] < TRIAL_ROWS and self.common_count[0] < self.most_common:
-                found.kind = COMMON + self.common_count[0]
-                self.common_keys[self.common_count[0]], values[self.common_count[0]] = found.key, 0
+                place = self.common_count[0]
+                found.kind, values[place] = COMMON + place, 0
+                self.common_keys[place], self.common_fields[place] = found.key, row.fields[i]
                 self.common_count[0] += 1
         if found.kind >= COMMON:
             values[found.kind - COMMON] += row.values[i]
@@ -264,7 +278,7 @@ cdef void keep_common(StandardisingLearner self) noexcept nogil:
         place = place_of(self.places, self.common_keys[i])
         if 4 * m.nonzero >= TRIAL_ROWS:
             self.common[kept], self.common_keys[kept] = m, self.common_keys[i]
-            kinds[i] = COMMON + kept
+            self.common_fields[kept], kinds[i] = self.common_fields[i], COMMON + kept
             kept += 1
         elif place >= 0:
             # The root mean square of the values that were not zero.
