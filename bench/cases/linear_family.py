@@ -153,9 +153,7 @@ def print_quality() -> None:
     from sklearn import datasets
     from sklearn.linear_model import SGDClassifier
 
-    sets = {
-        n: getattr(datasets, f"load_{n}")(return_X_y=True) for n in ("digits", "wine", "iris")
-    }
+    sets = {n: getattr(datasets, f"load_{n}")(return_X_y=True) for n in ("digits", "wine", "iris")}
     features, names = zip(*streams.ImageSegments(), strict=True)
     numbers = np.unique(names, return_inverse=True)[1]
     sets["segment"] = np.array([list(x.values()) for x in features]), numbers

@@ -55,12 +55,13 @@ class FMClassifier(FactorizationMachine, Classifier):
     bits: the weights and the vectors each have 2**bits slots.
     seed: of the vectors' starting values.
 
-    >>> model = FMClassifier()
-    >>> for _ in range(300):
-    ...     for user, film in ("ann", "noir"), ("ann", "epic"), ("bob", "epic"), ("bob", "noir"):
-    ...         model.learn_one({"user": user, "film": film}, (user == "ann") == (film == "noir"))
-    >>> [model.predict_one({"user": "ann", "film": film}) for film in ("noir", "epic")]
-    [True, False]
+    >>> from random import Random
+    >>> model = FMClassifier(bits=16)
+    >>> rows = [("a", "x", True), ("a", "y", False), ("b", "x", False), ("b", "y", True)]
+    >>> for site, ad, click in Random(0).choices(rows, k=2000):
+    ...     model.learn_one({"site": site, "ad": ad}, click)
+    >>> [model.predict_one({"site": "b", "ad": ad}) for ad in "xy"]
+    [False, True]
     """
 
     two_classes = True
@@ -69,12 +70,13 @@ class FMClassifier(FactorizationMachine, Classifier):
 class FMRegressor(FactorizationMachine, Regressor):
     """A factorization machine under squared loss (Rendle 2010). Parameters as in `FMClassifier`.
 
-    >>> model = FMRegressor()
-    >>> for _ in range(300):
-    ...     for user, film, stars in ("a", "x", 5), ("a", "y", 1), ("b", "y", 5), ("b", "x", 1):
-    ...         model.learn_one({"user": user, "film": film}, stars)
-    >>> round(model.predict_one({"user": "a", "film": "x"}))
-    5
+    >>> from random import Random
+    >>> model = FMRegressor(bits=16)
+    >>> rows = [("a", "x", 9), ("a", "y", 1), ("b", "x", 1), ("b", "y", 9)]
+    >>> for site, ad, cents in Random(0).choices(rows, k=2000):
+    ...     model.learn_one({"site": site, "ad": ad}, cents)
+    >>> [round(model.predict_one({"site": "b", "ad": ad})) for ad in "xy"]
+    [1, 9]
     """
 
 
@@ -85,12 +87,13 @@ class FFMClassifier(FactorizationMachine, Classifier):
     there may be 1,024. Parameters as in `FMClassifier`, but a feature has one vector per field,
     and the vectors have four times as many slots as the weights.
 
+    >>> from random import Random
     >>> model = FFMClassifier(bits=16)
-    >>> for _ in range(300):
-    ...     for site, ad in ("a", "x"), ("a", "y"), ("b", "y"), ("b", "x"):
-    ...         model.learn_one({"site": site, "ad": ad}, (site == "a") == (ad == "x"))
-    >>> model.predict_one({"site": "b", "ad": "y"})
-    True
+    >>> rows = [("a", "x", True), ("a", "y", False), ("b", "x", False), ("b", "y", True)]
+    >>> for site, ad, click in Random(0).choices(rows, k=2000):
+    ...     model.learn_one({"site": site, "ad": ad}, click)
+    >>> [model.predict_one({"site": "b", "ad": ad}) for ad in "xy"]
+    [False, True]
     """
 
     two_classes = True
@@ -100,12 +103,13 @@ class FFMClassifier(FactorizationMachine, Classifier):
 class FFMRegressor(FactorizationMachine, Regressor):
     """`FFMClassifier` under squared loss (Juan, Zhuang, Chin and Lin 2016).
 
+    >>> from random import Random
     >>> model = FFMRegressor(bits=16)
-    >>> for _ in range(2000):
-    ...     for site, ad, cents in ("a", "x", 9), ("a", "y", 1), ("b", "y", 9), ("b", "x", 1):
-    ...         model.learn_one({"site": site, "ad": ad}, cents)
-    >>> round(model.predict_one({"site": "b", "ad": "y"}))
-    9
+    >>> rows = [("a", "x", 9), ("a", "y", 1), ("b", "x", 1), ("b", "y", 9)]
+    >>> for site, ad, cents in Random(0).choices(rows, k=2000):
+    ...     model.learn_one({"site": site, "ad": ad}, cents)
+    >>> [round(model.predict_one({"site": "b", "ad": ad})) for ad in "xy"]
+    [1, 9]
     """
 
     _field_aware = True

@@ -24,7 +24,5 @@ class SoftmaxRegression(HashedModel, Classifier):
     'cat'
     """
 
-    number_style = "scaled"
-
     def __init__(self, bits: int = 20, cross: Crosses = ()) -> None:
         super().__init__(StandardisingLearner(SoftmaxLearner(self._hasher(bits, cross))))

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.family import pair_sum
 from scipy.special import logit
 
 import streamcore as sc
+from reference.family import pair_sum
 from streamcore.factorization import FFMClassifier, FFMRegressor, FMClassifier, FMRegressor
 
 
@@ -22,6 +22,8 @@ def with_random_vectors(cls, rank, seed):
     table = state.arrays["learner/inner/factors"]
     table[:, :rank] = np.random.default_rng(seed).normal(0, 0.3, (len(table), rank))
     table[:, -1] = state.arrays["learner/inner/summary"][4] = 1
+    state.arrays["learner/places"][:4] = [[key, 1] for key in range(4)]
+    state.arrays["learner/measures"][:4, 1] = 1  # The first four numbers have the unit 1.
     model.restore(state)
     return model, table[:, :rank]
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.family import SLOPES, descent, moving_mean_descent, with_intercept
 from sklearn import linear_model
 
 import streamcore as sc
+from reference.family import SLOPES, descent, moving_mean_descent, with_intercept
 from streamcore import checks, linear
 from streamcore.optim import OGD, AdaGrad, Adam, ImplicitSGD, RMSProp
 
@@ -95,6 +95,20 @@ def test_implicit_steps_are_stable_where_explicit_ones_diverge(loss):
     except sc.InputError:
         size = np.inf
     assert size > 1000
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("optimizer", ["ogd", "adagrad", "ftrl", "adam"])
+def test_the_shortcut_for_full_dense_rows_changes_no_bit(optimizer, bits):
+    X = np.random.default_rng(0).normal(0, 0.1, (50, 41))
+    X[::5, 7], X[::7, 3] = 0, np.nan
+    dense, padded = (linear.LinearRegression(optimizer, bits) for _ in range(2))
+    dense.learn_many(X, X[:, 0])
+    padded.learn_many(np.column_stack([X, np.zeros(50)]), X[:, 0])
+    assert dense == padded
+    if (optimizer, bits) == ("adam", 8):
+        expected = moving_mean_descent(np.nan_to_num(X), X[:, 0], 0.005, 0.9, 0.999, True)
+        assert dense.weights[:41] == pytest.approx(expected[:41])
 
 
 def test_an_implicit_quantile_step_stops_at_the_label():

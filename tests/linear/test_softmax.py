@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.family import softmax_filter
 from sklearn import datasets, linear_model, preprocessing
 
 import streamcore as sc
+from reference.family import softmax_filter
 from streamcore.linear import SoftmaxRegression
 
 

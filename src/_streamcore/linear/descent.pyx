@@ -2,13 +2,14 @@
 
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.loss cimport LogLoss, Loss, check_label
-from _streamcore.linear.features cimport MAX_FEATURES, Features, Hasher, dot, warm
+from _streamcore.linear.features cimport LANES, MAX_FEATURES, Features, Hasher, dot, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
-from _streamcore.linear.weights cimport Weights, next_rate
+from _streamcore.linear.weights cimport Weights, counts_from_zero, next_rate
 
 import numpy as np
 
@@ -238,19 +239,44 @@ cdef inline double squared_length(LinearLearner self) noexcept nogil:
     return self.weights.has_intercept + dot(features.values, features.values, features.size)
 
 
+cdef inline bint copy_dense_row(LinearLearner self, const Row* row) noexcept nogil:
+    """Do what `expand` would, if the row is dense and full, and so needs no hashing."""
+    cdef Features* features = &self.features
+    cdef const double* source = row.values
+    cdef double* values = features.values
+    cdef Py_ssize_t i, size = row.size
+    cdef double gap = 0
+    if (
+        not counts_from_zero(row.keys, size)
+        or self.hasher.cross_count
+        or size >= features.capacity
+        or size - 1 > self.hasher.mask
+    ):
+        return False
+    for i in range(size):
+        values[i] = source[i]
+        gap = gap if fabs(source[i]) > 0 else 1
+    memset(values + size, 0, LANES * sizeof(double))
+    memcpy(features.slots, row.keys, size * sizeof(uint32_t))
+    features.size = size
+    return gap == 0
+
+
 cdef inline int begin_step(LinearLearner self, const Row* row, double y, double* margin,
                            double* out) except -1 nogil:
     """Expand the row, and write its margin at the last weights and its prediction."""
     if unlikely(y < self.loss.lowest_label):
         check_label(self.loss, y)
-    self.hasher.expand(row, &self.features)
+    cdef bint dense = copy_dense_row(self, row)
+    if not dense:
+        self.hasher.expand(row, &self.features)
     cdef double served = self.weights.margin(&self.features)
     margin[0] = served + row.offset
     if unlikely(self.weights.averaged):
         served = self.weights.served_margin(&self.features, served)
     link(self, served + row.offset, out)
-    # Here the prefetches overlap the wait for the loss.
-    warm(self.hasher, row.upcoming, row.size)
+    if not dense:  # Here the prefetches overlap the wait for the loss.
+        warm(self.hasher, row.upcoming, row.size)
     return 0
 
 

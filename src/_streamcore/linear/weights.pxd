@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from _streamcore.core.rate cimport Rate, rate_at
 from _streamcore.core.state cimport Stateful
@@ -40,6 +40,16 @@ cdef class Weights(Stateful):
 
     # Move OGD's shared scale into the cells, which leaves every weight as it is.
     cdef void fold_scale(self) noexcept nogil
+
+
+cdef inline bint counts_from_zero(const uint32_t* slots, Py_ssize_t size) noexcept nogil:
+    """Whether the slots are 0, 1, 2 and so on, as those of a full dense row are."""
+    cdef uint32_t i, differences = 0
+    if size == 0 or slots[size - 1] != size - 1:
+        return False
+    for i in range(<uint32_t> size):
+        differences |= slots[i] ^ i
+    return differences == 0
 
 
 cdef inline double next_rate(Weights weights) noexcept nogil:

@@ -1,5 +1,7 @@
 """A weight vector under one optimizer: gather the row's cells, step them as vectors, scatter."""
 
+from libc.string cimport memcpy
+
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, unlikely, use_avx2
 from _streamcore.linear cimport cells
 from _streamcore.linear.cells cimport (
@@ -212,15 +214,19 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
     cdef Cell* gathered = <Cell*> (features.work + whole)
     cdef Step step = job.step
     cdef Step unpenalised = Step(step.rate, step.beta, 0, 0, 1, step.elapsed)
+    cdef bint contiguous = size >= 32 and counts_from_zero(features.slots, size)
     cdef Memory memory
     cdef double slope = job.slope, intercept = 0
     if job.intercept >= 0:
         intercept = cells.weight_of(&table[job.intercept], &unpenalised)
 
     if job.action == READ:
-        for i in range(size // 2):
-            gathered[2 * i] = table[features.slots[2 * i]]
-            gathered[2 * i + 1] = table[features.slots[2 * i + 1]]
+        if contiguous:
+            memcpy(gathered, table, size * sizeof(Cell))
+        else:
+            for i in range(size // 2):  # In pairs, which halves the loop's own cost.
+                gathered[2 * i] = table[features.slots[2 * i]]
+                gathered[2 * i + 1] = table[features.slots[2 * i + 1]]
         for i in range(size & -2, whole):  # Padding has the value 0, and is never scattered.
             gathered[i] = table[features.slots[size - 1]]
         for i in range(whole):
@@ -230,9 +236,12 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
         memory = job.memory[0]
         for i in range(whole):
             cells.descend(&gathered[i], weights[i], slope * features.values[i], &step, memory)
-        for i in range(size // 2):  # In pairs, which halves the loop's own cost.
-            table[features.slots[2 * i]] = gathered[2 * i]
-            table[features.slots[2 * i + 1]] = gathered[2 * i + 1]
+        if contiguous:
+            memcpy(table, gathered, size * sizeof(Cell))
+        else:
+            for i in range(size // 2):
+                table[features.slots[2 * i]] = gathered[2 * i]
+                table[features.slots[2 * i + 1]] = gathered[2 * i + 1]
         if size % 2:
             table[features.slots[size - 1]] = gathered[size - 1]
         if job.intercept >= 0:
