@@ -81,10 +81,10 @@ class FTRL(Optimizer):
             check_number(name, value, at_least=0)
         self._rate = Constant(alpha).terms()
         # With β = 0 an untouched cell would be 0/0.
-        self._terms = {"beta": beta or 1e-100, "l1": l1, "l2": l2}
+        self._terms = beta or 1e-100, l1, l2
 
     def weights(self, slots: int, intercept: bool) -> Weights:
-        return Weights(Rule.FTRL, slots, self._rate, intercept, **self._terms)
+        return Weights(Rule.FTRL, slots, self._rate, intercept, *self._terms)
 
 
 class RMSProp(Optimizer):

@@ -8,9 +8,10 @@ far as they have helped.
 from libc.math cimport fabs, isfinite, log, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 
+from _streamcore.core cimport intrinsics
 from _streamcore.core.batch cimport Row
 from _streamcore.core.intrinsics cimport (
-    avx2_void, baseline_void, outlined_void, prefetch, unlikely, use_avx2,
+    avx2_void, baseline_void, outlined_void, unlikely, use_avx2,
 )
 from _streamcore.core.learner cimport MAX_MEMO, Learner
 from _streamcore.core.loss cimport sigmoid
@@ -88,8 +89,8 @@ cdef class FactorizationLearner(Learner):
             raise ValueError(f"the rank must be from 1 to {MAX_RANK}")
         self.child = self.children["child"] = child
         self.outputs, self.reads_names = child.outputs, child.reads_names
-        width = (rank + LANES - 1) // LANES * LANES
-        self.factors = Factors(NULL, (1ULL << bits) - 1, rank, width, field_aware, scramble(seed), pace)
+        width, mask = (rank + LANES - 1) // LANES * LANES, (1ULL << bits) - 1
+        self.factors = Factors(NULL, mask, rank, width, field_aware, scramble(seed), pace)
         self.arrays = {
             "factors": aligned_zeros((self.factors.mask + 1LL, width + 1)),
             "summary": np.zeros(sizeof(Summary) // sizeof(double)),
@@ -137,7 +138,8 @@ cdef class FactorizationLearner(Learner):
             own_error = sigmoid(parts[0] + parts[1]) - y
         else:
             measure_unit(s, child_error, weight)
-            error, own_error = in_units(s, out[0] - y), in_units(s, child_error + parts[1] * s.unit)
+            error = in_units(s, out[0] - y)
+            own_error = in_units(s, child_error + parts[1] * s.unit)
         learn_blend(s, parts, weight * error, weight * curvature)
         p.slope, p.decay = weight * own_error * pair_scale(s, &p), weight * self.factors.pace.l2
         p.updating = True
@@ -256,8 +258,8 @@ cdef inline void read_plain(Pass* p, const Factors* f) noexcept nogil:
             sums[k] = squares[k] = 0
         for i in range(row.size):
             vector = vector_of(f, row.upcoming[i]) + first
-            prefetch(vector)
-            prefetch(vector + LANES)
+            intrinsics.prefetch(vector)
+            intrinsics.prefetch(vector + LANES)
             vector, x = vector_of(f, row.keys[i]) + first, row.values[i]
             for k in range(LANES):
                 sums[k] += vector[k] * x

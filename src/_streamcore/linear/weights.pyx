@@ -245,7 +245,8 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
         if size % 2:
             table[features.slots[size - 1]] = gathered[size - 1]
         if job.intercept >= 0:
-            cells.descend(&table[job.intercept], intercept, slope * job.constant, &unpenalised, memory)
+            slope *= job.constant
+            cells.descend(&table[job.intercept], intercept, slope, &unpenalised, memory)
 
 
 cdef inline void work(Job* job) noexcept nogil:
