@@ -1,6 +1,7 @@
 """Softmax, other losses and optimizers, margin learners and factorization machines beside their
 peers. `python -m bench.cases.linear_family` prints softmax's accuracy."""
 
+import itertools
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -116,26 +117,25 @@ def one_row(space: Workspace) -> Iterator[Result]:
 def from_text(space: Workspace) -> Iterator[Result]:
     """The models that scikit-learn has no online form of, from one file in VW's format."""
     pairs = [
-        ("poisson", "--loss_function poisson", "number"),
-        ("fm", "--loss_function logistic --lrq aa8", "two"),
+        ("poisson", "--loss_function poisson", "number", 2_000_000),
+        ("fm", "--loss_function logistic --lrq aa8", "two", 30_000),  # VW is quadratic in a row.
     ]
-    for shape in SHAPES:
-        X, labels = inputs(space, shape, 500_000)
+    for (name, flags, task, rows), shape in itertools.product(pairs, SHAPES):
+        X, labels = inputs(space, shape, rows)
         if "sparse" in shape:
             lines = [" ".join(map(str, ids)) for ids in X.indices.reshape(X.shape[0], -1).tolist()]
         else:
             lines = [" ".join(f"f{j}:{v:.4f}" for j, v in enumerate(x)) for x in X.tolist()]
-        for name, flags, task in pairs:
-            y = 2 * labels[task] - 1 if task == "two" else labels[task].round(2)
-            path = space.folder / "linear_family.vw"
-            path.write_text("".join(f"{a} |a {b}\n" for a, b in zip(y, lines, strict=True)))
-            vw = [sys.executable, "-m", "vowpalwabbit", "-d", path, "-b", "20", *flags.split()]
-            run = partial(subprocess.run, check=True, capture_output=True, text=True)
-            if f"number of examples = {len(y)}\n" not in (done := run(vw)).stdout + done.stderr:
-                raise RuntimeError(f"VW did not read every row: {done.stderr}")
-            command = [sys.executable, "-m", "streamcore", "replay", path, "--model", name]
-            ours, theirs = (best_seconds(partial(run, each)) for each in (command, vw))
-            yield Result(f"{name} from text, {shape}", "VW", ours, theirs, 2)
+        y = 2 * labels[task] - 1 if task == "two" else labels[task].round(2)
+        path = space.folder / "linear_family.vw"
+        path.write_text("".join(f"{a} |a {b}\n" for a, b in zip(y, lines, strict=True)))
+        vw = [sys.executable, "-m", "vowpalwabbit", "-d", path, "-b", "20", *flags.split()]
+        run = partial(subprocess.run, check=True, capture_output=True, text=True)
+        if f"number of examples = {len(y)}\n" not in (done := run(vw)).stdout + done.stderr:
+            raise RuntimeError(f"VW did not read every row: {done.stderr}")
+        command = [sys.executable, "-m", "streamcore", "replay", path, "--model", name]
+        ours, theirs = (best_seconds(partial(run, each)) for each in (command, vw))
+        yield Result(f"{name} from text, {shape}", "VW", ours, theirs, 2)
 
 
 def accuracy(model: Any, X: np.ndarray, y: np.ndarray) -> float:
