@@ -75,9 +75,7 @@ cdef class Weights(Stateful):
         prepare(self, &job, DESCEND, features)
         job.slope, job.constant, job.memory = slope, constant, &self.memory
         job.step.rate = next_rate(self)
-        if self.rule == DECAYING_ADAGRAD:
-            job.step.elapsed += job.step.rate
-        elif self.rule == OGD and self.step.l2 > 0:
+        if self.rule == OGD and self.step.l2 > 0:
             # A rate above 1/λ would flip the weights; the most that L2 can do is to clear them.
             job.step.scale *= max(1 - job.step.rate * self.step.l2, 0.0)
             if job.step.scale < SMALLEST_SCALE:
@@ -89,7 +87,9 @@ cdef class Weights(Stateful):
         if unlikely(job.action == REFUSED):
             refuse_overflow()
         self.steps[0] += 1
-        self.decay[0], self.decay[1] = job.step.scale, job.step.elapsed
+        self.decay[0] = job.step.scale
+        if self.rule == DECAYING_ADAGRAD:
+            self.decay[1] += job.step.rate
         return 0
 
     cdef double served_margin(self, Features* features, double margin) noexcept nogil:
