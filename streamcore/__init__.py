@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from streamcore import convex as convex
     from streamcore import drift as drift
     from streamcore import ensemble as ensemble
+    from streamcore import factorization as factorization
     from streamcore import linear as linear
     from streamcore import metrics as metrics
     from streamcore import optim as optim

@@ -14,6 +14,7 @@ TOPICS = (
     "linear",
     "tree",
     "optim",
+    "factorization",
     "metrics",
     "drift",
     "ensemble",
