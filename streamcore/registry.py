@@ -19,6 +19,12 @@ TOPICS = (
     "stats",
     "convex",
     "streams",
+    "kernel",
+    "naive_bayes",
+    "cluster",
+    "decomposition",
+    "compose",
+    "compat",
     "checks",
     "evaluation",
 )

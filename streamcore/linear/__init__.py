@@ -8,6 +8,7 @@ from streamcore.linear.margins import (
 )
 from streamcore.linear.models import LinearRegression, LogisticRegression
 from streamcore.linear.regressors import HuberRegression, PoissonRegression, QuantileRegression
+from streamcore.linear.second_order import OnlineNewtonStep, RecursiveLeastSquares
 from streamcore.linear.softmax import SoftmaxRegression
 
 MODELS = {
@@ -21,6 +22,8 @@ MODELS = {
     "perceptron": Perceptron,
     "passive-aggressive": PassiveAggressiveClassifier,
     "passive-aggressive-regressor": PassiveAggressiveRegressor,
+    "rls": RecursiveLeastSquares,
+    "newton": OnlineNewtonStep,
 }
 
 __all__ = [
@@ -28,10 +31,12 @@ __all__ = [
     "LinearRegression",
     "LinearSVM",
     "LogisticRegression",
+    "OnlineNewtonStep",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
     "PoissonRegression",
     "QuantileRegression",
+    "RecursiveLeastSquares",
     "SoftmaxRegression",
 ]

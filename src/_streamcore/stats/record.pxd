@@ -25,7 +25,7 @@ cdef inline void record_copy(double* record, const double* source, Py_ssize_t d)
     memcpy(record, source, record_length(d) * sizeof(double))
 
 
-cdef inline void _add_point(
+cdef inline void record_add_point(
     double* record, const double* row, double weight, Py_ssize_t d, double* gaps
 ) noexcept nogil:
     if d == 1:
@@ -52,7 +52,7 @@ cdef inline void record_add(
 ) noexcept nogil:
     """`gaps` is scratch for d doubles."""
     record[FADED_SQUARES] += weight
-    _add_point(record, row, weight, d, gaps)
+    record_add_point(record, row, weight, d, gaps)
 
 
 cdef inline void record_merge(
@@ -61,7 +61,7 @@ cdef inline void record_merge(
     cdef Py_ssize_t i
     if other[WEIGHT] > 0:
         record[FADED_SQUARES] += other[FADED_SQUARES]
-        _add_point(record, other + MEANS, other[WEIGHT], d, gaps)
+        record_add_point(record, other + MEANS, other[WEIGHT], d, gaps)
         for i in range(MEANS + d, record_length(d)):
             record[i] += other[i]
 

@@ -5,6 +5,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite, isnan, sqrt
 
 from _streamcore.core.state cimport Stateful, data_of
+from _streamcore.dense.algebra cimport all_within
+from _streamcore.stats.blocks cimport (
+    Blocks, block_rows, blocks_add, blocks_bind, blocks_scratch, blocks_summarise, fold
+)
 from _streamcore.stats.numbers cimport as_number, as_numbers
 from _streamcore.stats.record cimport (
     FADED_SQUARES, MEANS, WEIGHT, record_add, record_fade, record_length, record_merge
@@ -12,6 +16,8 @@ from _streamcore.stats.record cimport (
 from _streamcore.stats.window cimport Window
 
 import numpy as np
+
+from _streamcore.core.state import aligned_zeros
 
 # Leaves room for differences of values and for sums of weights.
 cdef double LARGEST = 1e300
@@ -65,7 +71,9 @@ cdef class Summary(Stateful):
     cdef bint timed
     cdef double half_life, fade_per_row
     cdef Window window
-    cdef double* record  # With a window, scratch for its summary.
+    cdef bint plain      # Neither a window nor fading: rows go to `blocks`.
+    cdef Blocks blocks
+    cdef double* record  # Unless fading, scratch for the summary.
     cdef double* clock   # The latest time, or without times the number of rows.
     cdef double* gaps
     cdef object scratch
@@ -73,23 +81,28 @@ cdef class Summary(Stateful):
     def __init__(self, Py_ssize_t d, window, half_life, bint timed):
         self.d, self.timed, self.half_life = d, timed, half_life or 0
         self.fade_per_row = exp2(-1 / self.half_life) if half_life else 1
-        self.scratch = np.zeros(d + (record_length(d) if window else 0))
-        self.gaps = <double*> data_of(self.scratch)
+        self.plain = not (window or half_life)
+        self.scratch = aligned_zeros(blocks_scratch(d) + (0 if half_life else record_length(d)))
+        self.gaps = self.blocks.scratch = <double*> data_of(self.scratch)
+        self.record = self.gaps + blocks_scratch(d)
         self.arrays["clock"] = np.array([-INFINITY if timed else 0.0])
         if window:
             self.window = self.children["window"] = Window(d, window)
-            self.record = self.gaps + d
         else:
             self.window = None
             self.arrays["record"] = np.zeros(record_length(d))
+        if self.plain:
+            self.arrays.update(waiting=np.zeros((block_rows(d), d)), filled=np.zeros(1, np.int64))
         self.bind()
 
     cpdef bind(self):
         self.clock = <double*> self.view("clock", np.float64, (1,))
-        if self.window is None:
+        if self.plain:
+            blocks_bind(&self.blocks, self, self.d)
+        elif self.window is None:
             self.record = <double*> self.view("record", np.float64, (record_length(self.d),))
-            if not self.record[WEIGHT] >= 0:
-                raise ValueError("the total weight is negative")
+        if self.window is None and not self.arrays["record"][WEIGHT] >= 0:
+            raise ValueError("the total weight is negative")
         if not self.clock[0] < INFINITY:
             raise ValueError("the clock is not a time")
 
@@ -112,11 +125,12 @@ cdef class Summary(Stateful):
     cdef inline int add(self, const double* row, double weight, double time) except -1:
         if not self.timed:
             time = self.clock[0] + 1
-        if self.window is not None:
+        if self.plain:
+            blocks_add(&self.blocks, row, weight)
+        elif self.window is not None:
             self.window.push(row, weight, time, self.gaps)
         else:
-            if self.half_life:
-                record_fade(self.record, self.fade_over(time - self.clock[0]), self.d)
+            record_fade(self.record, self.fade_over(time - self.clock[0]), self.d)
             record_add(self.record, row, weight, self.d, self.gaps)
         self.clock[0] = time
         return 0
@@ -147,8 +161,8 @@ cdef class Summary(Stateful):
         cdef const double* values = <double*> data_of(table)
         cdef const double* masses = NULL if weights is None else <double*> data_of(weights)
         cdef const double* moments = NULL if times is None else <double*> data_of(times)
-        if self.window is None and self.half_life == 0 and d == 1 and not (masses or moments):
-            return self.add_plain_values(values, rows)
+        if self.plain and not (masses or moments):
+            return self.add_plain_rows(values, rows)
 
         for i in range(rows * d):
             if fabs(values[i]) > LARGEST:
@@ -169,28 +183,42 @@ cdef class Summary(Stateful):
         return 0
 
     @cython.final
-    cdef int add_plain_values(self, const double* values, Py_ssize_t rows) except -1:
-        """The commonest case, on a copy in registers: one pass both checks and adds."""
-        cdef double[4] record
-        cdef double clock = self.clock[0]
-        cdef Py_ssize_t i
-        for i in range(4):
-            record[i] = self.record[i]
-        for i in range(rows):
-            if fabs(values[i]) <= LARGEST:
-                record_add(record, values + i, 1, 1, NULL)
-                clock += 1
-            else:
-                check_value(values[i], i)
-        for i in range(4):
-            self.record[i] = record[i]
-        self.clock[0] = clock
+    cdef int add_plain_rows(self, const double* values, Py_ssize_t rows) except -1:
+        """The commonest case, in one pass over memory: a bad value undoes the rows before it."""
+        cdef Py_ssize_t j, i = 0, d = self.d, block = block_rows(d)
+        cdef const double* row
+        before = {name: array.copy() for name, array in self.arrays.items()}
+        try:
+            while i < rows:
+                row = values + i * d
+                if (
+                    self.blocks.filled[0] == 0
+                    and i + block <= rows
+                    and all_within(row, block * d, LARGEST)
+                ):
+                    fold(self.blocks.record, row, block, d, self.gaps)
+                    self.clock[0] += block
+                    i += block
+                else:
+                    for j in range(d):
+                        check_value(row[j], i)
+                    if counts(row, 1, d):
+                        self.add(row, 1, 0)
+                    i += 1
+                if d > 16:  # Narrower tables pass too quickly to need it.
+                    PyErr_CheckSignals()
+        except ValueError:
+            self.arrays.update(before)
+            self.bind()
+            raise
         return 0
 
     @cython.final
     cdef double* current(self) except NULL:
         self.check_ready()
-        if self.window is not None:
+        if self.plain:
+            blocks_summarise(&self.blocks, self.record)
+        elif self.window is not None:
             self.window.summarise(self.record, self.gaps)
         return self.record
 
@@ -205,7 +233,7 @@ cdef class Summary(Stateful):
         self.check_ready()
         if other.d != self.d or self.window is not None or other.window is not None:
             raise ValueError("only summaries of the same columns and without a window merge")
-        copied = other.arrays["record"].copy()
+        copied = np.array(<double[:record_length(self.d)]> other.current())
         cdef double* theirs = <double*> data_of(copied)
         cdef double mine_until = self.clock[0], theirs_until = other.clock[0]
         if theirs[WEIGHT] == 0:
@@ -216,7 +244,7 @@ cdef class Summary(Stateful):
         if self.half_life:
             record_fade(self.record, self.fade_over(self.clock[0] - mine_until), self.d)
             record_fade(theirs, self.fade_over(self.clock[0] - theirs_until), self.d)
-        record_merge(self.record, theirs, self.d, self.gaps)
+        record_merge(self.blocks.record if self.plain else self.record, theirs, self.d, self.gaps)
 
     @property
     def weight(self):

@@ -1,0 +1,46 @@
+# Vector loops. Sums run in fixed lanes, so the AVX2 and baseline forms give the same bits, and so
+# does a vector that has been padded with zeros. A `width` is a multiple of LANES.
+
+cdef enum:
+    LANES = 4
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
+    cdef double s0 = 0, s1 = 0, s2 = 0, s3 = 0
+    cdef Py_ssize_t _
+    for _ in range(width >> 2):
+        s0 += a[0] * b[0]
+        s1 += a[1] * b[1]
+        s2 += a[2] * b[2]
+        s3 += a[3] * b[3]
+        a += LANES
+        b += LANES
+    return (s0 + s2) + (s1 + s3)
+
+
+cdef inline void add_scaled(double* y, double scale, const double* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        y[i] += scale * x[i]
+
+
+cdef inline Py_ssize_t index_of_least(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, best = 0
+    cdef double least = values[0]
+    for i in range(1, n):
+        best = i if values[i] < least else best
+        least = min(least, values[i])
+    return best
+
+
+# out[i] is the product of x with, or its squared distance from, row i of an n × width matrix.
+cdef void dots(const double* matrix, Py_ssize_t n, Py_ssize_t width, const double* x,
+               double* out) noexcept nogil
+cdef void distances(const double* matrix, Py_ssize_t n, Py_ssize_t width, const double* x,
+                    double* out) noexcept nogil
+
+# The mean of `width` values and the sum of their squared deviations; width is a multiple of 16.
+cdef void mean_and_squares(const double* values, Py_ssize_t width, double* out) noexcept nogil
+
+# Whether all n values are within ±bound, and so not NaN.
+cdef bint all_within(const double* values, Py_ssize_t n, double bound) noexcept nogil

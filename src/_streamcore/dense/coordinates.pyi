@@ -1,0 +1,14 @@
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.core.state import Stateful
+
+MAX_DENSE_FEATURES: int
+
+class Coordinates(Stateful):
+    size: int
+    limit: int
+    width: int
+    def places(self, keys: Iterable[int]) -> NDArray[np.intp]: ...

@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.dense.learner import DenseLearner
+
+class PrincipalLearner(DenseLearner):
+    def __init__(self, components: int, period: int) -> None: ...
+    def spectrum(self) -> tuple[NDArray[np.float64], NDArray[np.float64], float]: ...
+    def current_basis(self) -> NDArray[np.float64]: ...
