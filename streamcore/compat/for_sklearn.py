@@ -14,8 +14,10 @@ from streamcore.cluster import MiniBatchKMeans
 from streamcore.compose import StandardScaler
 from streamcore.compose.hybrid import Hybrid
 from streamcore.errors import check_choice, check_number
+from streamcore.linear import PoissonRegression
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.models.batches import is_frame, row_weights
+from streamcore.models.labels import Label, identity, truth
 from streamcore.naive_bayes import MultinomialNB
 from streamcore.storage.parameters import Configured
 
@@ -48,6 +50,12 @@ def _below(name: str, params: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
 
 
+def _spelled(label: Label, spellings: list[Label]) -> Label:
+    """The caller's word for a model's label, such as -1 for False."""
+    meaning = truth if isinstance(label, bool) else identity
+    return next((other for other in spellings if meaning(other) == meaning(label)), label)
+
+
 class SklearnEstimator(base.BaseEstimator):
     """`model` is never changed; `model_` is what has learned. Arrays are read by position, and
     frames by name, with strings as categories."""
@@ -63,7 +71,8 @@ class SklearnEstimator(base.BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         changes = _below("model", params)
         super().set_params(**{k: v for k, v in params.items() if not k.startswith("model__")})
-        if any(value is not self.get_params().get(f"model__{k}", self) for k, value in changes.items()):
+        current = _below("model", self.get_params())
+        if any(name not in current or current[name] is not changes[name] for name in changes):
             self.model = _changed(self.model, changes)
         return self
 
@@ -74,6 +83,7 @@ class SklearnEstimator(base.BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.input_tags.positive_only = isinstance(self.model, MultinomialNB)
+        tags.target_tags.positive_only = isinstance(self.model, PoissonRegression)
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -132,6 +142,8 @@ class SklearnClassifier(base.ClassifierMixin, SklearnEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = not getattr(self.model, "two_classes", False)
+        # As for scikit-learn's own: the data on which it expects a good score are not counts.
+        tags.classifier_tags.poor_score = isinstance(self.model, MultinomialNB)
         return tags
 
     def partial_fit(
@@ -143,15 +155,20 @@ class SklearnClassifier(base.ClassifierMixin, SklearnEstimator):
     def _targets(self, model: Any, y: NDArray[Any], first: bool, classes: Any = None) -> Any:
         """The model learns stand-ins, since scikit-learn tells apart labels such as 'a' and 'A'."""
         check_classification_targets(y)
-        known = model.facts.get("labels", []) if first else list(self._stand_ins)
-        known = [label for label in known if label is not None]
         present, places = np.unique(y, return_inverse=True)
-        labels = unique_labels(*(a for a in (present, known, classes) if a is not None and len(a)))
+        stand_ins = {} if first else dict(self._stand_ins)
+        groups = present, list(stand_ins), () if classes is None else classes
+        labels = unique_labels(*(group for group in groups if len(group)))
+        if first:
+            # A model that has learned already knows its labels by their own names.
+            learned = [label for label in model.facts.get("labels", ()) if label is not None]
+            self._keeps_labels = bool(learned)
+            stand_ins = {_spelled(label, labels.tolist()): label for label in learned}
+            labels = np.unique([*labels.tolist(), *stand_ins]) if learned else labels
         if model.two_classes and len(labels) > 2:
             raise ValueError(f"Only binary classification is supported, but y has {labels}")
-        stand_ins = dict(zip(known, known, strict=True)) if first else dict(self._stand_ins)
         for label in labels.tolist():
-            stand_ins.setdefault(label, label if first and known else len(stand_ins))
+            stand_ins.setdefault(label, label if self._keeps_labels else len(stand_ins))
         self.classes_, self._stand_ins = labels, stand_ins
         return np.array([stand_ins[label] for label in present.tolist()])[places]
 

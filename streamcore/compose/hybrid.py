@@ -52,14 +52,19 @@ class Hybrid(Model):
         if self._features is None or not (is_records(X) or is_frame(X)):
             return X
         if is_frame(X):
-            columns = {name: np.asarray(X[name]) for name in self._features}
-        else:
-            if not any(name in x for x in X for name in self._features) and any(X):
-                raise InputError(
-                    f"the rows have none of the estimator's columns, such as {self._features[0]!r};"
-                    " name them in order with features="
-                )
-            columns = {name: np.array([_value(x, name) for x in X]) for name in self._features}
+            present = set(getattr(X, "column_names", None) or X.columns)
+            usable = present.issuperset(self._features)
+        else:  # In a dict, an absent value is 0.
+            usable = not any(X) or any(name in x for x in X for name in self._features)
+        if not usable:
+            raise InputError(
+                f"the rows lack the estimator's columns, {list(self._features[:5])}; "
+                "name them in order with features="
+            )
+        columns = {
+            name: np.asarray(X[name] if is_frame(X) else [_value(x, name) for x in X])
+            for name in self._features
+        }
         if not self._named:
             return np.column_stack(list(columns.values()))
         import pandas as pd

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from _streamcore.dense.compose import ScalerLearner
 from streamcore.errors import check_number
 from streamcore.models.batches import is_frame, is_records
-from streamcore.models.coordinates import Features, Transformer
+from streamcore.models.coordinates import Features, Transformer, feature_key
 
 
 class StandardScaler(Transformer):
@@ -30,19 +30,20 @@ class StandardScaler(Transformer):
     Welford (1962), Note on a method for calculating corrected sums of squares and products.
     """
 
+    _kernel: ScalerLearner
+
     def __init__(self, clip: float | None = 10.0) -> None:
         if clip is not None:
             check_number("clip", clip, above=0)
         super().__init__(ScalerLearner(clip or math.inf))
 
+    def bind(self) -> None:
+        super().bind()
+        self._remembered_key = lru_cache(4096)(partial(feature_key, self.schema))
+
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """The entries of x, with its numbers scaled."""
-        scores = self._outputs_one(x)
-        places = self._kernel.coordinates.places(map(self._key, x)).tolist()
-        return {
-            name: value if _is_category(value) else scores[place] if place >= 0 else 0.0
-            for (name, value), place in zip(x.items(), places, strict=True)
-        }
+        return self._kernel.named_scores(dict(x), self._outputs_one(x), self._remembered_key)
 
     def transform_many(self, X: Any) -> NDArray[np.float64]:
         """The scores, with a column for each column of X. One of categories is all 0."""
@@ -63,7 +64,3 @@ class StandardScaler(Transformer):
             _, squares, missing = self._kernel.arrays["columns"]
             weights = self._kernel.arrays["total"] - missing
             return self._by_feature(np.sqrt(squares / np.where(weights > 0, weights, 1)), features)
-
-
-def _is_category(value: Any) -> bool:
-    return not (type(value) is float or value is None or isinstance(value, Real | np.bool_))

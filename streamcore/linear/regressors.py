@@ -98,5 +98,7 @@ class PoissonRegression(LinearModel, Regressor):
         """The kernel refuses negative labels too, but only after the rows before them."""
         codes = super()._label_codes(labels, weights)
         for row in np.flatnonzero((codes < 0) & (weights > 0))[:1]:
-            raise InputError(f"y, row {row}: the label {codes[row]:g} is below 0, so it is no count")
+            raise InputError(
+                f"y, row {row}: the label {codes[row]:g} is below 0, so it is no count"
+            )
         return codes

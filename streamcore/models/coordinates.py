@@ -9,11 +9,21 @@ from numpy.typing import NDArray
 from _streamcore.core.hashing import name_key
 from _streamcore.dense.learner import CoordinateLearner
 from streamcore.models.base import Model
+from streamcore.schema.columns import Schema
 
 #: Names or positions of numbers, and (name, category) pairs. None means an array's columns.
 Features = Sequence[str | int | tuple[str, str]] | None
 
 _LARGEST_POSITION = 2**24
+
+
+def feature_key(schema: Schema | None, feature: str | int | tuple[str, str]) -> int:
+    if isinstance(feature, tuple):
+        return name_key(feature[1], feature_key(schema, feature[0]))
+    if schema is not None:
+        return schema.field(schema[feature].name)
+    is_position = isinstance(feature, int | np.integer) and 0 <= feature < 2**32
+    return int(feature) if is_position else name_key(str(feature))
 
 
 class CoordinateModel(Model):
@@ -38,22 +48,18 @@ class CoordinateModel(Model):
             if (last := keys.max(initial=-1)) >= _LARGEST_POSITION:
                 raise ValueError("this model's features have names: list those that you want")
             features = range(last + 1)
-        places = coordinates.places(map(self._key, features))
+        places = coordinates.places(feature_key(self.schema, each) for each in features)
         return np.where(places >= 0, values[..., places], 0.0)
-
-    def _key(self, feature: str | int | tuple[str, str]) -> int:
-        if isinstance(feature, tuple):
-            return name_key(feature[1], self._key(feature[0]))
-        if self.schema is not None:
-            return self.schema.field(self.schema[feature].name)
-        is_position = isinstance(feature, int | np.integer) and 0 <= feature < 2**32
-        return int(feature) if is_position else name_key(str(feature))
 
 
 class Transformer(CoordinateModel):
     """Learns without labels, and turns a row into numbers. It can be a step of a pipeline."""
 
     supervised = False
+
+    def bind(self) -> None:
+        super().bind()
+        self._codes = {None: 0.0}  # Spares `learn_one` a Python call for the absent label.
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """The outputs for the dict `x`, by position."""

@@ -18,6 +18,18 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexc
     return (s0 + s2) + (s1 + s3)
 
 
+cdef inline double total(const double* a, Py_ssize_t width) noexcept nogil:
+    cdef double s0 = 0, s1 = 0, s2 = 0, s3 = 0
+    cdef Py_ssize_t _
+    for _ in range(width >> 2):
+        s0 += a[0]
+        s1 += a[1]
+        s2 += a[2]
+        s3 += a[3]
+        a += LANES
+    return (s0 + s2) + (s1 + s3)
+
+
 cdef inline void add_scaled(double* y, double scale, const double* x, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
@@ -38,6 +50,9 @@ cdef void dots(const double* matrix, Py_ssize_t n, Py_ssize_t width, const doubl
                double* out) noexcept nogil
 cdef void distances(const double* matrix, Py_ssize_t n, Py_ssize_t width, const double* x,
                     double* out) noexcept nogil
+
+# Replace each value, which is not negative, by exp(-rate × value), to 14 digits.
+cdef void decay(double* values, Py_ssize_t n, double rate) noexcept nogil
 
 # The mean of `width` values and the sum of their squared deviations; width is a multiple of 16.
 cdef void mean_and_squares(const double* values, Py_ssize_t width, double* out) noexcept nogil

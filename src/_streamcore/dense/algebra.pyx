@@ -1,7 +1,8 @@
 """Vector loops, each in an AVX2 and a baseline form. algebra.pxd documents them."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, use_avx2
@@ -32,7 +33,10 @@ cdef inline void compare(const double* matrix, Py_ssize_t n, Py_ssize_t width, c
 
 cdef avx2_void compare_avx2(const double* matrix, Py_ssize_t n, Py_ssize_t width, const double* x,
                             double* out, bint by_distance) noexcept nogil:
-    compare(matrix, n, width, x, out, by_distance)
+    if by_distance:  # As a constant, it leaves the loops.
+        compare(matrix, n, width, x, out, True)
+    else:
+        compare(matrix, n, width, x, out, False)
 
 
 cdef void dots(const double* matrix, Py_ssize_t n, Py_ssize_t width, const double* x,
@@ -49,6 +53,38 @@ cdef void distances(const double* matrix, Py_ssize_t n, Py_ssize_t width, const 
         compare_avx2(matrix, n, width, x, out, True)
     else:
         compare(matrix, n, width, x, out, True)
+
+
+cdef inline void decay_each(double* values, Py_ssize_t n, double rate) noexcept nogil:
+    """exp(z) = 2^k·exp(r) with |r| ≤ ln(2)/2, where 12 terms of the series are enough."""
+    cdef double rounder = 6755399441055744.0  # Adding 1.5·2⁵² leaves an integer in the low bits.
+    cdef double z, k, r, r2, r4, low, middle, high, power
+    cdef uint64_t exponent
+    cdef Py_ssize_t i
+    for i in range(n):
+        z = max(-rate * values[i], -300.0)  # Far from subnormal numbers, even when squared.
+        k = z * 1.4426950408889634 + rounder
+        exponent = (bits_of(k) + 1023) << 52
+        memcpy(&power, &exponent, 8)
+        k -= rounder
+        r = (z - k * 0.6931471803691238) - k * 1.9082149292705877e-10
+        r2 = r * r
+        r4 = r2 * r2
+        low = (1 + r) + r2 * (1.0 / 2 + r * (1.0 / 6))
+        middle = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040))
+        high = (1.0 / 40320 + r * (1.0 / 362880)) + r2 * (1.0 / 3628800 + r * (1.0 / 39916800))
+        values[i] = power * (low + r4 * (middle + r4 * high))
+
+
+cdef avx2_void decay_avx2(double* values, Py_ssize_t n, double rate) noexcept nogil:
+    decay_each(values, n, rate)
+
+
+cdef void decay(double* values, Py_ssize_t n, double rate) noexcept nogil:
+    if AVX2:
+        decay_avx2(values, n, rate)
+    else:
+        decay_each(values, n, rate)
 
 
 cdef inline double deviations(const double* values, Py_ssize_t width, double centre,

@@ -1,15 +1,19 @@
 """Naive Bayes. Likelihoods are summed as logarithms, so that many features do not underflow."""
 
 from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, use_avx2
 from _streamcore.core.learner cimport MAX_OUTPUTS
+from _streamcore.dense.algebra cimport LANES, add_scaled, total
 from _streamcore.dense.columns cimport column_variance, column_weight, columns_add
-from _streamcore.dense.coordinates cimport MAX_DENSE, Coordinates, check_size, is_large, place_of
+from _streamcore.dense.coordinates cimport (
+    MAX_DENSE, ORDINARY, Coordinates, check_size, is_large, place_of
+)
 from _streamcore.dense.learner cimport CoordinateLearner, DenseLearner
 
 import numpy as np
@@ -223,6 +227,7 @@ cdef class CountLearner(CoordinateLearner):
         cdef Py_ssize_t i, place, size = 0
         cdef bint ascending = True, notable = False
         cdef double value
+        cdef uint64_t last = 0
         if row.size > SHORT_ROW:
             entries = <Entry*> malloc(row.size * sizeof(Entry))
         located.entries = entries
@@ -230,7 +235,7 @@ cdef class CountLearner(CoordinateLearner):
             raise MemoryError
         for i in range(row.size):
             value = row.values[i]
-            if not 0 < value <= 1e6:
+            if not 0 < value <= ORDINARY:
                 if value == 0 or value != value:
                     continue
                 notable |= is_large(value)
@@ -241,11 +246,12 @@ cdef class CountLearner(CoordinateLearner):
             if place < 0:
                 notable = True
                 continue
-            ascending &= i == 0 or row.keys[i - 1] < row.keys[i]
+            ascending &= size == 0 or last < row.keys[i]
+            last = row.keys[i]
             entries[size].place, entries[size].value = place, value
             size += 1
         located.size, located.notable = size, notable
-        if self.binary and not (ascending and size == row.size):
+        if self.binary and not ascending:
             merge_repeats(located)
         return 0
 
@@ -285,6 +291,8 @@ cdef class CountLearner(CoordinateLearner):
         cdef Located located
         cdef Py_ssize_t label = <Py_ssize_t> y
         check_size(weight, "weight")
+        if self.quiet and label < self.outputs and self.add_whole(row, label, weight):
+            return 0
         try:
             self.locate(row, &located)
             if not self.quiet:
@@ -313,16 +321,36 @@ cdef class CountLearner(CoordinateLearner):
             self.settle()
         return 0
 
+    cdef bint add_whole(self, const Row* row, Py_ssize_t label, double weight) noexcept nogil:
+        """A short cut for dense rows, which returns whether it applied."""
+        cdef double x[MAX_DENSE]
+        cdef Py_ssize_t i, width = self.coordinates.width
+        cdef uint64_t signs = 0
+        if width > MAX_DENSE or not self.coordinates.is_whole(row):
+            return False
+        for i in range(row.size):
+            x[i] = (1.0 if row.values[i] > 0 else 0.0) if self.binary else row.values[i]
+            signs |= bits_of(x[i])
+        if signs >> 63:
+            return False
+        for i in range(row.size, width):
+            x[i] = 0
+        add_scaled(self.counts + label * width, weight, x, width)
+        self.amounts[label] += weight * total(x, width)
+        self.totals[label] += weight
+        return True
+
     cdef void add(self, const Located* located, Py_ssize_t label, double weight) noexcept nogil:
         cdef double* counts = self.counts + label * self.coordinates.width
-        cdef double value, amount = 0
-        cdef Py_ssize_t i
+        cdef double[LANES] lanes = [0, 0, 0, 0]  # Summed as `add_whole` sums, for the same bits.
+        cdef double value
+        cdef Py_ssize_t i, place
         for i in range(located.size):
-            value = located.entries[i].value
-            value = weight * (<double> (value > 0) if self.binary else value)
-            counts[located.entries[i].place] += value
-            amount += value
-        self.amounts[label] += amount
+            place, value = located.entries[i].place, located.entries[i].value
+            value = <double> (value > 0) if self.binary else value
+            counts[place] += weight * value
+            lanes[place & (LANES - 1)] += value
+        self.amounts[label] += weight * total(lanes, LANES)
         self.totals[label] += weight
         if self.binary and not self.quiet:
             self.settle_class(label)

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +10,9 @@ from _streamcore.dense.learner import DenseLearner
 
 class ScalerLearner(DenseLearner):
     def __init__(self, clip: float) -> None: ...
+    def named_scores(
+        self, x: dict[Any, Any], scores: list[float], key_of: Callable[[Any], int]
+    ) -> dict[Any, Any]: ...
 
 class Chain(Learner):
     def __init__(self, first: DenseLearner, rest: Learner) -> None: ...

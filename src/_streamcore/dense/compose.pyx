@@ -9,12 +9,16 @@ from libc.string cimport memcpy
 from _streamcore.core.batch cimport Batch, Row
 from _streamcore.core.learner cimport MAX_OUTPUTS, Learner
 from _streamcore.dense.columns cimport column_variance, columns_add
-from _streamcore.dense.coordinates cimport MAX_DENSE, Coordinates
+from _streamcore.dense.coordinates cimport MAX_DENSE, Coordinates, place_of
 from _streamcore.dense.learner cimport DenseLearner
+
+from numbers import Real
 
 import numpy as np
 
 from _streamcore.core.batch import ROW_INFO
+
+NUMBERS = (int, Real, np.bool_)
 
 
 @cython.final
@@ -49,6 +53,16 @@ cdef class ScalerLearner(DenseLearner):
             out[i] = score if (variance > 0) & (x[i] == x[i]) else 0
         return 0
 
+    def named_scores(self, dict x, list scores, key_of):
+        """x with each number replaced by its coordinate's score."""
+        cdef Py_ssize_t place
+        scaled = x.copy()
+        for name, value in x.items():
+            if type(value) is float or value is None or isinstance(value, NUMBERS):
+                place = place_of(self.coordinates, key_of(name))
+                scaled[name] = scores[place] if 0 <= place < len(scores) else 0.0
+        return scaled
+
     cdef int learn_dense(self, double* x, double offset, double y, double weight,
                          double* out) except -1 nogil:
         columns_add(self.columns, self.coordinates.width, self.total[0], x, weight)
@@ -70,7 +84,7 @@ cdef class Chain(Learner):
     cdef uint32_t positions[MAX_OUTPUTS]
 
     def __init__(self, DenseLearner first not None, Learner rest not None):
-        cdef uint32_t i
+        cdef Py_ssize_t i
         self.first, self.rest, self.children = first, rest, {"first": first, "rest": rest}
         self.scales, self.reads_names = isinstance(first, ScalerLearner), rest.reads_names
         for i in range(MAX_OUTPUTS):

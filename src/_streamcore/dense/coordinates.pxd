@@ -6,6 +6,7 @@ from _streamcore.core.state cimport Stateful
 
 cdef enum:
     MAX_DENSE = 8192  # the most features of a dense vector, which lives on the stack
+    ORDINARY = 1000000  # a value beyond this is large
 
 
 cdef struct Slot:
@@ -29,6 +30,8 @@ cdef class Coordinates(Stateful):
     cdef object slot_memory
     cdef int shift
 
+    # Whether the row is the vector already: every feature in order, and none large or missing.
+    cdef bint is_whole(self, const Row* row) noexcept nogil
     # Write the row's known features to x, which has `width` numbers. Returns whether the row is
     # notable: it has a new feature or a large value, and `vet` and `admit` must see it.
     cdef int spread(self, const Row* row, double* x) except -1 nogil

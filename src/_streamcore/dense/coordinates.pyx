@@ -17,7 +17,7 @@ MAX_DENSE_FEATURES = MAX_DENSE
 cdef double LARGEST = 1e50
 # In a sum of squares, a value JUMP times all earlier ones rounds every one of them away.
 # Magnitudes up to ORDINARY count as ORDINARY, so most rows need no record of them.
-cdef double JUMP = 1e8, ORDINARY = 1e6
+cdef double JUMP = 1e8
 
 
 cdef Py_ssize_t width_for(Py_ssize_t size) noexcept nogil:
@@ -47,6 +47,10 @@ cdef int by_key(const void* a, const void* b) noexcept nogil:
 
 cdef inline bint counts(Coordinates self, const Row* row, Py_ssize_t i) noexcept nogil:
     return row.values[i] != 0 and not (self.numbers_only and row.keys[i] != row.fields[i])
+
+
+cdef inline double reach(Coordinates self, Py_ssize_t place) noexcept nogil:
+    return max(self.largest[place], <double> ORDINARY)
 
 
 cdef Py_ssize_t new_keys(Coordinates self, const Row* row, uint32_t** keys) except -1 nogil:
@@ -104,15 +108,18 @@ cdef class Coordinates(Stateful):
         """The coordinate of each key, or -1."""
         return np.array([place_of(self, key) for key in keys], np.intp)
 
+    cdef bint is_whole(self, const Row* row) noexcept nogil:
+        return (
+            row.size == self.size
+            and memcmp(row.keys, self.keys, row.size * sizeof(uint32_t)) == 0
+            and all_within(row.values, row.size, ORDINARY)
+        )
+
     cdef int spread(self, const Row* row, double* x) except -1 nogil:
         cdef Py_ssize_t i, place
         cdef double value
         cdef bint notable = False
-        if (
-            row.size == self.size
-            and memcmp(row.keys, self.keys, row.size * sizeof(uint32_t)) == 0
-            and all_within(row.values, row.size, ORDINARY)
-        ):
+        if self.is_whole(row):
             for i in range(self.width - LANES if self.width <= 64 else row.size, self.width):
                 x[i] = 0
             for i in range(row.size):
@@ -147,7 +154,7 @@ cdef class Coordinates(Stateful):
         for i in range(row.size):
             if counts(self, row, i) and is_large(row.values[i]):
                 place = place_of(self, row.keys[i])
-                if place >= 0 and fabs(row.values[i]) > JUMP * max(self.largest[place], ORDINARY):
+                if place >= 0 and fabs(row.values[i]) > JUMP * reach(self, place):
                     with gil:
                         raise BadRow(
                             f"the value {row.values[i]:g} is over {JUMP:g} times any that its "

@@ -1,13 +1,14 @@
 """Stochastic gradient descent on f(x) = Σ cᵢ·k(xᵢ, x), within a budget of support vectors."""
 
-from libc.math cimport INFINITY, exp, fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.loss cimport Loss, check_label
 from _streamcore.core.rate cimport Rate, rate_at
-from _streamcore.dense.algebra cimport distances, dot, dots
+from _streamcore.dense.algebra cimport decay, distances, dot, dots
 from _streamcore.dense.coordinates cimport MAX_DENSE, Coordinates
 from _streamcore.dense.learner cimport DenseLearner
 
@@ -146,8 +147,9 @@ cdef class KernelLearner(DenseLearner):
         else:
             place = 0
             for i in range(self.capacity):
-                mass = self.coefficients[i] ** 2 * own_kernel(self, gamma, self.squares[i])
-                if mass < least:
+                mass = self.coefficients[i] * self.coefficients[i]
+                mass *= own_kernel(self, gamma, self.squares[i])
+                if unlikely(mass < least):
                     place, least = i, mass
             if c * c * (own_kernel(self, gamma, square) - expansion.explained) < least:
                 if expansion.explained > 0:
@@ -192,17 +194,16 @@ cdef int expand(KernelLearner self, const double* x, Expansion* result) except -
         count = min(self.tally.vectors - first, <Py_ssize_t> BLOCK)
         if self.degree:
             dots(self.vectors + first * width, count, width, x, values)
+            for i in range(count):
+                values[i] = polynomial(self, gamma, values[i])
         else:
             distances(self.vectors + first * width, count, width, x, values)
+            decay(values, count, gamma)
         for i in range(count):
-            if self.degree:
-                k = polynomial(self, gamma, values[i])
-                explained = k * k / polynomial(self, gamma, self.squares[first + i])
-            else:
-                k = exp(-gamma * values[i])
-                explained = k * k
+            k = values[i]
             found.margin += self.coefficients[first + i] * k
-            if explained > found.explained:
+            explained = k * k / own_kernel(self, gamma, self.squares[first + i])
+            if unlikely(explained > found.explained):
                 found.nearest, found.similarity, found.explained = first + i, k, explained
         first += count
     result[0] = found

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from _streamcore.core.state cimport Stateful
-from _streamcore.dense.algebra cimport LANES, dots, mean_and_squares
+from _streamcore.dense.algebra cimport LANES, dots, mean_and_squares, total
 from _streamcore.stats.record cimport (
     FADED_SQUARES, MEANS, record_add, record_add_point, record_copy, record_length
 )
@@ -39,6 +39,21 @@ cdef inline int blocks_bind(Blocks* self, Stateful owner, Py_ssize_t d) except -
     return 0
 
 
+cdef inline double centre(double* column, Py_ssize_t width, const double* values, Py_ssize_t n,
+                          Py_ssize_t stride) noexcept nogil:
+    """Write n values less their mean, then zeros. The mean of a constant comes out exact."""
+    cdef double first = values[0], shift
+    cdef Py_ssize_t i
+    for i in range(n):
+        column[i] = values[i * stride] - first
+    for i in range(n, width):
+        column[i] = 0
+    shift = total(column, width) / n
+    for i in range(n):
+        column[i] -= shift
+    return first + shift
+
+
 cdef inline void fold(double* record, const double* rows, Py_ssize_t n, Py_ssize_t d,
                       double* scratch) noexcept nogil:
     """Add up to a block of rows: their mean as one heavy point, and their scatter around it."""
@@ -54,16 +69,7 @@ cdef inline void fold(double* record, const double* rows, Py_ssize_t n, Py_ssize
         products[0] += sums[0]
     else:
         for j in range(d):
-            sums[j] = 0
-        for i in range(n):
-            for j in range(d):
-                sums[j] += rows[i * d + j] - rows[j]
-        for j in range(d):
-            mean[j] = rows[j] + sums[j] / n
-            for i in range(n):
-                centred[j * width + i] = rows[i * d + j] - mean[j]
-            for i in range(n, width):
-                centred[j * width + i] = 0
+            mean[j] = centre(centred + j * width, width, rows + j, n, d)
         for i in range(d):
             dots(centred, i + 1, width, centred + i * width, sums)
             for j in range(i + 1):
