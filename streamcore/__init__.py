@@ -9,17 +9,17 @@ from streamcore.registry import TOPICS
 
 if TYPE_CHECKING:
     from streamcore import checks as checks
-    from streamcore import kernel as kernel
-    from streamcore import naive_bayes as naive_bayes
     from streamcore import cluster as cluster
-    from streamcore import decomposition as decomposition
-    from streamcore import compose as compose
     from streamcore import compat as compat
+    from streamcore import compose as compose
     from streamcore import convex as convex
+    from streamcore import decomposition as decomposition
     from streamcore import drift as drift
     from streamcore import factorization as factorization
+    from streamcore import kernel as kernel
     from streamcore import linear as linear
     from streamcore import metrics as metrics
+    from streamcore import naive_bayes as naive_bayes
     from streamcore import optim as optim
     from streamcore import stats as stats
     from streamcore import streams as streams

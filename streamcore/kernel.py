@@ -1,5 +1,7 @@
 """Nonlinear models that are weighted sums of kernels around stored rows."""
 
+from collections.abc import Callable
+
 from _streamcore.core import loss as losses
 from _streamcore.dense.support import KernelLearner
 from streamcore.errors import check_choice, check_number
@@ -17,7 +19,7 @@ class Kernel(Configured):
     def __init__(self, degree: int, gamma: float | None, coef0: float) -> None:
         if gamma is not None:
             check_number("gamma", gamma, above=0)
-        self.terms = degree, gamma or 0.0, coef0
+        self.terms: tuple[int, float, float] = degree, gamma or 0.0, coef0
 
 
 class RBF(Kernel):
@@ -43,7 +45,7 @@ class Linear(Kernel):
         super().__init__(1, 1, 0)
 
 
-_KERNELS = {"rbf": RBF, "polynomial": Polynomial, "linear": Linear}
+_KERNELS: dict[str, Callable[[], Kernel]] = {"rbf": RBF, "polynomial": Polynomial, "linear": Linear}
 
 
 class KernelModel(CoordinateModel):
@@ -59,7 +61,8 @@ class KernelModel(CoordinateModel):
     ) -> None:
         if not isinstance(kernel, Kernel):
             check_choice("kernel", kernel, _KERNELS)
-            kernel = self.kernel = self.params["kernel"] = _KERNELS[kernel]()
+            kernel = _KERNELS[kernel]()
+        self.kernel = self.params["kernel"] = kernel
         check_number("l2", l2, at_least=0)
         if budget is not None:
             check_number("budget", budget, at_least=1, at_most=_UNLIMITED, whole=True)
@@ -78,8 +81,8 @@ class KernelClassifier(KernelModel, Classifier):
     loss: "log", "hinge" or "perceptron". Only the first gives calibrated probabilities.
     learning_rate: a number, or a schedule from `streamcore.optim`.
     l2: each row shrinks the earlier coefficients by 1 − learning_rate·l2.
-    budget: the most support vectors, or None to keep all. At the budget, a row replaces the
-        lightest vector or is projected on its nearest, whichever changes the model less.
+    budget: the most support vectors, or None to keep all. At the budget, rows are projected on
+        their nearest vector; once that has lost more than the lightest is worth, one replaces it.
 
     >>> model = KernelClassifier()
     >>> corners = [[1, 1], [1, -1], [-1, 1], [-1, -1]]

@@ -23,7 +23,7 @@ class RiverEstimator(base.Estimator):
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        examples: dict[type, type[Model]] = {
+        examples: dict[type, Any] = {
             RiverClassifier: naive_bayes.GaussianNB,
             RiverRegressor: linear.RecursiveLeastSquares,
             RiverClusterer: cluster.MiniBatchKMeans,

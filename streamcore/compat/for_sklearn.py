@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import base
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_is_fitted,
+    check_non_negative,
+    column_or_1d,
+    validate_data,
+)
 
 from streamcore.cluster import MiniBatchKMeans
 from streamcore.compose import StandardScaler
@@ -88,7 +94,7 @@ class SklearnEstimator(base.BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_number("passes", self.passes, at_least=1, whole=True)
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self._learn(self.model.clone(), X, y, sample_weight, self.passes)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -101,7 +107,7 @@ class SklearnEstimator(base.BaseEstimator):
         first = not hasattr(self, "model_")
         X = self._rows(X, first)
         if model.supervised:
-            y = self._targets(model, validate_data(self, y=y, reset=False), first, **labels)
+            y = self._targets(model, self._column(y), first, **labels)
         if weights is not None:
             weights = row_weights(np.asarray(weights), X.shape[0])
             if first and not weights.any():
@@ -110,6 +116,11 @@ class SklearnEstimator(base.BaseEstimator):
             model.learn_many(X, y, weights)
         self.model_ = model
         return self
+
+    def _column(self, y: Any) -> Any:
+        if y is None:
+            raise ValueError(f"{self.model!r} requires y to be passed, but the target y is None")
+        return check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
 
     def _targets(self, model: Any, y: NDArray[Any], first: bool, classes: Any = None) -> Any:
         return y
@@ -139,6 +150,8 @@ class SklearnRegressor(base.RegressorMixin, SklearnEstimator):
 
 
 class SklearnClassifier(base.ClassifierMixin, SklearnEstimator):
+    _stand_ins: dict[Label, Label]
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = not getattr(self.model, "two_classes", False)
@@ -146,7 +159,7 @@ class SklearnClassifier(base.ClassifierMixin, SklearnEstimator):
         tags.classifier_tags.poor_score = isinstance(self.model, MultinomialNB)
         return tags
 
-    def partial_fit(
+    def partial_fit(  # type: ignore[override]  # scikit-learn's order of arguments.
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:
         """`classes` is optional: a new label may come in any call."""

@@ -12,6 +12,7 @@ from _streamcore.dense.compose import set_offsets
 from streamcore.errors import InputError
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.models.batches import is_frame, is_records
+from streamcore.models.labels import truth
 
 # Trees give probabilities of exactly 0 and 1, whose logits no online layer could correct.
 _LEAST_PROBABILITY = 1e-4
@@ -107,7 +108,9 @@ class HybridClassifier(Hybrid, Classifier):
         if len(getattr(estimator, "classes_", ())) != 2:
             raise ValueError(f"{estimator!r} must have been fitted on two classes")
         super().__init__(estimator, model, features)
-        self.adopt_labels(np.asarray(estimator.classes_).tolist(), positive_last=True)
+        labels = np.asarray(estimator.classes_).tolist()
+        if [truth(label) for label in labels] != [False, True]:  # Those have their places already.
+            self.adopt_labels(labels, positive_last=True)
 
     def _score(self, X: Any) -> NDArray[np.float64]:
         if not hasattr(self._estimator, "predict_proba"):
@@ -119,7 +122,7 @@ class HybridClassifier(Hybrid, Classifier):
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         return self.predict_many([x]).tolist()[0]
 
-    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:  # type: ignore[override]
+    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         return dict(zip(self.classes, self.predict_proba_many([x])[0].tolist(), strict=True))
 
 

@@ -52,7 +52,7 @@ def test_rows_batches_pickles_and_replay_agree(labels):
     batch.learn_many(X, y)
     shares = []
     for x, label in zip(X.to_dict("records"), y.tolist(), strict=True):
-        shares.append(rows.predict_proba_one(x)[labels[0]])
+        shares.append(rows.predict_proba_one(x)[rows.classes[-1]])
         rows.learn_one(x, label)
     twin = pickle.loads(pickle.dumps(rows))
     np.testing.assert_allclose(twin.predict_proba_many(X), batch.predict_proba_many(X))

@@ -58,9 +58,9 @@ cdef inline void add_log(LogSum* self, double factor) noexcept nogil:
         self.product = 1
 
 
-cdef avx2_void columns_add_avx2(double* columns, Py_ssize_t width, double total, const double* x,
+cdef avx2_void columns_add_avx2(double* columns, Py_ssize_t width, double seen, const double* x,
                                 double weight) noexcept nogil:
-    columns_add(columns, width, total, x, weight)
+    columns_add(columns, width, seen, x, weight)
 
 
 cdef class GaussianLearner(DenseLearner):
@@ -103,7 +103,8 @@ cdef class GaussianLearner(DenseLearner):
                 if x[i] != x[i] or spreads[i] < 1e-200:  # A constant says nothing about the class.
                     continue
                 if column_weight(own, width, self.totals[c + 1], i) > 0:
-                    gap, variance = x[i] - own[i], column_variance(own, width, self.totals[c + 1], i)
+                    gap = x[i] - own[i]
+                    variance = column_variance(own, width, self.totals[c + 1], i)
                 else:
                     gap, variance = x[i] - self.columns[i], spreads[i]
                 variance += self.smoothing * spreads[i]
@@ -258,7 +259,7 @@ cdef class CountLearner(CoordinateLearner):
     cdef void score(self, const Located* located, double* out) noexcept nogil:
         cdef Py_ssize_t c, i
         cdef const double* counts
-        cdef double count, whole, value
+        cdef double count, whole, value, odds
         cdef LogSum likelihood
         for c in range(self.outputs):
             counts = self.counts + c * self.coordinates.width
@@ -267,10 +268,8 @@ cdef class CountLearner(CoordinateLearner):
             for i in range(located.size):
                 count, value = counts[located.entries[i].place], located.entries[i].value
                 if self.binary:
-                    if value > 0:
-                        add_log(
-                            &likelihood, (count + self.alpha) / (self.totals[c] - count + self.alpha)
-                        )
+                    odds = (count + self.alpha) / (self.totals[c] - count + self.alpha)
+                    add_log(&likelihood, odds if value > 0 else 1)
                 elif value == 1:
                     add_log(&likelihood, (count + self.alpha) / whole)
                 else:

@@ -126,7 +126,8 @@ cdef class KMeansLearner(DenseLearner):
         for _ in range(SEEDINGS if last else 1):
             self.spread_centres(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0])
             if (cost := self.refine()) < least:
-                least, best = cost, {name: self.arrays[name].copy() for name in ("centres", "masses")}
+                least = cost
+                best = {name: self.arrays[name].copy() for name in ("centres", "masses")}
         for name, array in best.items():
             self.arrays[name][...] = array
         if last:
@@ -169,12 +170,12 @@ cdef class KMeansLearner(DenseLearner):
 
     cdef double refine(self) noexcept nogil:
         """Lloyd's algorithm on the sample. Returns the objective of its last round."""
-        cdef Py_ssize_t i, _
+        cdef Py_ssize_t i, _, width = self.coordinates.width
         cdef double cost = 0
         for _ in range(LLOYD_ROUNDS):
             cost = 0
             memset(self.masses, 0, self.outputs * sizeof(double))
             for i in range(self.sampled):
-                cost += self.assign(self.sample + i * self.coordinates.width, self.sample_weights[i])
+                cost += self.assign(self.sample + i * width, self.sample_weights[i])
             self.move_centres()
         return cost

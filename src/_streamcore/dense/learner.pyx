@@ -67,7 +67,8 @@ cdef class DenseLearner(CoordinateLearner):
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
         cdef double x[MAX_DENSE]
         check_size(y, "label")
-        return self.commit(row, self.read(row, weight, x), x, y, weight, NULL if self.quiet else out)
+        cdef bint notable = self.read(row, weight, x)
+        return self.commit(row, notable, x, y, weight, NULL if self.quiet else out)
 
     cdef int read(self, const Row* row, double weight, double* x) except -1 nogil:
         cdef bint notable = self.coordinates.spread(row, x)

@@ -49,6 +49,7 @@ cdef class KernelLearner(DenseLearner):
     cdef double* vectors
     cdef double* coefficients
     cdef double* squares  # ‖xᵢ‖²
+    cdef double* debt     # What projections have lost since a vector was last replaced.
     cdef double* scale    # Without a gamma: the sum and count of the squares that stand in for it.
 
     def __init__(self, Loss loss not None, Rate rate, int degree, double gamma, double coef0,
@@ -60,6 +61,7 @@ cdef class KernelLearner(DenseLearner):
             "vectors": np.zeros((1, self.coordinates.width)),
             "coefficients": np.zeros(1),
             "squares": np.zeros(1),
+            "debt": np.zeros(1),
             "scale": np.zeros(2),
             "tally": np.zeros(2, np.int64),
         }
@@ -73,6 +75,7 @@ cdef class KernelLearner(DenseLearner):
         self.capacity = len(self.arrays["vectors"])
         self.coefficients = <double*> self.view("coefficients", np.float64, (self.capacity,))
         self.squares = <double*> self.view("squares", np.float64, (self.capacity,))
+        self.debt = <double*> self.view("debt", np.float64, (1,))
         self.scale = <double*> self.view("scale", np.float64, (2,))
         self.tally = <Tally*> self.view("tally", np.int64, (2,))
         if not 0 <= self.tally.vectors <= self.capacity <= self.budget or self.tally.rows < 0:
@@ -138,8 +141,8 @@ cdef class KernelLearner(DenseLearner):
 
     cdef void insert(self, const double* x, double square, double c,
                      const Expansion* expansion) noexcept nogil:
-        """At the budget, drop the lightest vector or project x on its nearest: whichever moves
-        f less, in the kernel's own norm."""
+        """At the budget, x is projected on its nearest vector, until projections have lost as much
+        of f, in the kernel's own norm, as dropping the lightest vector would."""
         cdef Py_ssize_t i, place = self.tally.vectors, width = self.coordinates.width
         cdef double gamma = current_gamma(self), mass, least = INFINITY
         if place < self.capacity:
@@ -151,11 +154,13 @@ cdef class KernelLearner(DenseLearner):
                 mass *= own_kernel(self, gamma, self.squares[i])
                 if unlikely(mass < least):
                     place, least = i, mass
-            if c * c * (own_kernel(self, gamma, square) - expansion.explained) < least:
+            self.debt[0] += c * c * (own_kernel(self, gamma, square) - expansion.explained)
+            if self.debt[0] < least:
                 if expansion.explained > 0:
                     c *= expansion.explained / expansion.similarity
                     self.coefficients[expansion.nearest] += c
                 return
+            self.debt[0] = 0
         memcpy(self.vectors + place * width, x, width * sizeof(double))
         self.coefficients[place], self.squares[place] = c, square
 
