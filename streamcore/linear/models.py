@@ -1,7 +1,5 @@
 """Logistic and linear regression."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,11 +21,10 @@ from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.optim import AdaGrad, Auto, Optimizer
 
 MAX_BITS = 30
+MAX_BATCH_SIZE = 2**20
 #: What `Auto` runs under the other losses, on standardised numbers and errors.
 RELATIVE = AdaGrad(1.0, epsilon=1.0)
-MAX_BATCH_SIZE = 2**20
 AUTO = Auto()
-TUNING: Any = {}
 
 
 class HashedModel(Model):
@@ -77,7 +74,7 @@ class LinearModel(HashedModel):
             )
         if isinstance(optimizer, Auto) and isinstance(loss, LogLoss | SquaredLoss):
             logistic = isinstance(loss, LogLoss)
-            self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept, TUNING[logistic])
+            self._kernel = SelfTuningLearner(hasher, logistic, fit_intercept)
         elif isinstance(optimizer, Auto):
             # The filters know only those two losses.
             scale_free = ScaleFreeLearner(hasher, loss, RELATIVE.weights(2**bits, fit_intercept))
@@ -161,10 +158,3 @@ class LinearRegression(LinearModel, Regressor):
         batch_size: int = 1,
     ) -> None:
         super().__init__(SquaredLoss(), optimizer, bits, cross, fit_intercept, average, batch_size)
-
-
-_T = dict(
-    intercept_prior=0.01, blend_prior=0.1, blend_drift=1e-5, moderation=0.39, power=1, couple=0
-)
-TUNING[True] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])
-TUNING[False] = _T | dict(prior=[0.3, 3, 30, 0], forgetting=[1e-5, 1e-5, 1e-4, 0])

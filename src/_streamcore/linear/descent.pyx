@@ -2,12 +2,14 @@
 
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.loss cimport LogLoss, Loss, check_label
-from _streamcore.linear.features cimport MAX_FEATURES, Features, Hasher, dot, warm
+from _streamcore.linear.features cimport LANES, MAX_FEATURES, Features, Hasher, dot, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
-from _streamcore.linear.weights cimport Weights, next_rate
+from _streamcore.linear.weights cimport Weights, counts_from_zero, next_rate
 
 import numpy as np
 
@@ -38,11 +40,12 @@ cdef class LinearLearner(HashedLearner):
 
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil:
         cdef double margin = self.weights.served_margin(features, self.weights.margin(features))
-        self.loss.link(finite(margin + offset), out)
-        return 0
+        return link(self, margin + offset, out)
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        return self.weights.descend(&self.features, weight * slope_on(self, row, y, out), 1)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        return self.weights.descend(&self.features, weight * slope_at(self, margin, y, out), 1)
 
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
         self.hasher.expand(row, &self.features)
@@ -58,7 +61,8 @@ cdef class ImplicitLearner(LinearLearner):
         self.can_amend = False
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double margin = begin_step(self, row, y, out), rate = next_rate(self.weights)
+        cdef double margin, rate = next_rate(self.weights)
+        begin_step(self, row, y, &margin, out)
         cdef double reach = weight * rate * squared_length(self)
         if not isfinite(reach):
             refuse_overflow()
@@ -81,7 +85,9 @@ cdef class MistakeLearner(LinearLearner):
         self.normalise, self.can_amend = normalise, False
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double slope = weight * slope_on(self, row, y, out)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        cdef double slope = weight * slope_at(self, margin, y, out)
         if slope == 0:
             return 0
         if self.normalise:
@@ -125,7 +131,8 @@ cdef class ScaleFreeLearner(LinearLearner):
         cdef Scales s = self.scales[0]  # A copy, so that a refused row leaves no trace.
         cdef Row based = row[0]
         based.offset += s.base
-        cdef double margin = begin_step(self, &based, y, out), slope = 0
+        cdef double margin, slope = 0
+        begin_step(self, &based, y, &margin, out)
         cdef double unmoved[2]
         s.rows += 1
         s.length += (squared_length(self) - s.length) / s.rows
@@ -195,7 +202,9 @@ cdef class MiniBatchLearner(LinearLearner):
             raise ValueError("the mini-batch has more entries than it has room for")
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double slope = weight * slope_on(self, row, y, out)
+        cdef double margin
+        begin_step(self, row, y, &margin, out)
+        cdef double slope = weight * slope_at(self, margin, y, out)
         # Stricter than a step's own check, so that the step on the sum is never refused.
         if not slope * slope * (1 + squared_length(self)) < 1e200:
             refuse_overflow()
@@ -230,33 +239,59 @@ cdef inline double squared_length(LinearLearner self) noexcept nogil:
     return self.weights.has_intercept + dot(features.values, features.values, features.size)
 
 
-cdef inline double begin_step(LinearLearner self, const Row* row, double y,
-                              double* out) except? -1e308 nogil:
-    """Expand the row, write its prediction and return its margin."""
-    if y < self.loss.lowest_label:
+cdef inline bint copy_dense_row(LinearLearner self, const Row* row) noexcept nogil:
+    """Do what `expand` would, if the row is dense and full, and so needs no hashing."""
+    cdef Features* features = &self.features
+    cdef const double* source = row.values
+    cdef double* values = features.values
+    cdef Py_ssize_t i, size = row.size
+    cdef double gap = 0
+    if (
+        not counts_from_zero(row.keys, size)
+        or self.hasher.cross_count
+        or size >= features.capacity
+        or size - 1 > self.hasher.mask
+    ):
+        return False
+    for i in range(size):
+        values[i] = source[i]
+        gap = gap if fabs(source[i]) > 0 else 1
+    memset(values + size, 0, LANES * sizeof(double))
+    memcpy(features.slots, row.keys, size * sizeof(uint32_t))
+    features.size = size
+    return gap == 0
+
+
+cdef inline int begin_step(LinearLearner self, const Row* row, double y, double* margin,
+                           double* out) except -1 nogil:
+    """Expand the row, and write its margin at the last weights and its prediction."""
+    if unlikely(y < self.loss.lowest_label):
         check_label(self.loss, y)
-    self.hasher.expand(row, &self.features)
-    cdef double margin = self.weights.margin(&self.features), served = margin
-    if self.weights.averaged:
-        served = self.weights.served_margin(&self.features, margin)
-    self.loss.link(finite(served + row.offset), out)
-    # Here the prefetches overlap the wait for the loss.
-    warm(self.hasher, row.upcoming, row.size)
-    return margin + row.offset
+    cdef bint dense = copy_dense_row(self, row)
+    if not dense:
+        self.hasher.expand(row, &self.features)
+    cdef double served = self.weights.margin(&self.features)
+    margin[0] = served + row.offset
+    if unlikely(self.weights.averaged):
+        served = self.weights.served_margin(&self.features, served)
+    link(self, served + row.offset, out)
+    if not dense:  # Here the prefetches overlap the wait for the loss.
+        warm(self.hasher, row.upcoming, row.size)
+    return 0
 
 
-cdef inline double slope_on(LinearLearner self, const Row* row, double y,
-                            double* out) except? -1e308 nogil:
-    """`begin_step`, and the slope at the last weights, which averaging does not predict with."""
+cdef inline double slope_at(LinearLearner self, double margin, double y,
+                            const double* out) noexcept nogil:
+    """With averaging, `out` is not the prediction of this margin."""
     cdef double last[2]
-    cdef double margin = begin_step(self, row, y, out)
-    if not self.weights.averaged:
-        return self.loss.slope(margin, y, out)
-    self.loss.link(margin, last)
-    return self.loss.slope(margin, y, last)
+    if unlikely(self.weights.averaged):
+        self.loss.link(margin, last)
+        out = last
+    return self.loss.slope(margin, y, out)
 
 
-cdef inline double finite(double margin) except? -1e308 nogil:
-    if not isfinite(margin):
+cdef inline int link(LinearLearner self, double margin, double* out) except -1 nogil:
+    if unlikely(not isfinite(margin)):
         refuse_overflow()
-    return margin
+    self.loss.link(margin, out)
+    return 0
