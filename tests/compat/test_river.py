@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
 
@@ -6,6 +8,7 @@ from streamcore.compat import to_river
 
 
 def test_check_estimator_passes(model):
+    random.seed(0)  # The checks shuffle features with the global generator.
     estimator = to_river(model)
     assert not estimator._unit_test_skips()
     checks.check_estimator(estimator)
