@@ -128,6 +128,8 @@ def run_summary(run: Run, saved: str | None) -> str:
                 "pending rows are settled by the next --resume, or now by --as-of or --flush"
             )
         lines += _section("Labels", notes)
+    if run.settings.get("monitor"):
+        lines += _section("Drift", [each["message"] for each in run.incidents] or ["none found"])
     lines += _section("Rows", [f"{rows} ({run.seconds:.2f} s)"])
     return "\n".join([*lines, "", *_metric_lines(run.metrics)])
 

@@ -101,6 +101,7 @@ learning = group(
     option("--cross", "A:B", "Cross columns; wildcards work.", multiple=True, callback=_many),
     option("--passes", "N", "Learn the rows N times; only the first is scored.", type=int),
     switch("--shuffle", "Take the passes after the first in random order."),
+    switch("--monitor", "Report covariate shift and real drift, by column."),
     option("--negatives-kept", "SHARE", "The log kept only this share of negatives.", type=float),
 )
 late_labels = group(

@@ -16,6 +16,9 @@ class Threaded(Model):
 
     @threads.setter
     def threads(self, count: int | None) -> None:
+        self.use_threads(count)
+
+    def use_threads(self, count: int | None) -> None:
         assert isinstance(self._learner, Members)
         if count is not None:
             check_number("threads", count, at_least=1, at_most=256, whole=True)

@@ -23,7 +23,12 @@ class History(Persistent):
         self.scores: Metrics = Classification() if classes else Regression()
         self.children["scores"] = self.scores
         self.facts = {"rows": 0, "rejected": 0, "clock": None, "inputs": [], "conversions": []}
-        self.queue = None
+        self.queue = self.monitor = None
+        if settings.get("monitor"):
+            from streamcore.drift import Monitor
+
+            self.monitor = Monitor("classification" if classes else "regression")
+            self.children["monitor"] = self.monitor
         if "delay_policy" in settings:
             # Without a window, a fixed delay closes rows in order just as a window does.
             span = settings.get("window", settings.get("delay"))

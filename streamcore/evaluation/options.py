@@ -17,7 +17,7 @@ POLICIES = ("instant", "wait", "corrected")
 
 #: What a model's metrics and pending rows mean depends on these, so a resumed run must agree.
 FIXED = (
-    *("label", "positive", "weight", "offset", "negatives_kept", "drop", "role"),
+    *("label", "positive", "weight", "offset", "negatives_kept", "drop", "role", "monitor"),
     *("time", "label_time", "delay", "window", "delay_policy", "on"),
 )
 #: A resumed run inherits these, and may change them.
@@ -38,6 +38,7 @@ class Options(NamedTuple):
     cross: Any = None
     passes: int | None = None
     shuffle: bool | None = None
+    monitor: bool | None = None
     # The columns
     label: str | int | None = None
     positive: Any = None

@@ -67,9 +67,13 @@ class Replayer:
             clock,
             clock.unit,
             raw_rows=isinstance(model, Foreign),
-            announces=model._learner.reads_names,
+            announces=model._learner.reads_names or bool(options.monitor),
             notify=notify,
         )
+        if options.threads is not None:
+            model.use_threads(options.threads)
+        if (monitor := self.history.monitor) is not None and (schema := model.schema) is not None:
+            monitor.name_fields({c.name: schema.field(c.name) for c in schema.features})
         self._ledger = Ledger(self._facts["inputs"], notify)
         self._spare: list[Batch] = []
         self._conversions: Conversions | None = None
@@ -201,6 +205,8 @@ class Replayer:
             end = start + int(np.searchsorted(times.clock[start:], self._as_of, "right"))
             self._past_as_of = end < len(batch)
             self._read_conversions(min(times.clock[-1], self._as_of))
+        if self.history.monitor is not None:
+            self.history.monitor.name_fields(batch.field_names)
         self.model._meet_fields(batch)
         out = np.zeros((len(batch), self.model._width()))
         every, first = self.options.save and self.options.checkpoint_every, start
@@ -280,6 +286,10 @@ class Replayer:
                 kept = self.model._negatives_kept
                 counted = weights if kept == 1 else np.where(labels == 0, weights / kept, weights)
                 self.history.scores._add_rows(out, labels, counted, start, reached)
+            if self.history.monitor is not None and reached > start:
+                # Late labels are not known yet, so then only the inputs are watched.
+                known = labels if self._queue is None else np.full(len(batch), math.nan)
+                self.history.monitor.observe(batch, known, weights, out, start, reached)
             if reached < stop and self._stops(faults[reached]):
                 return reached
             start = reached + 1

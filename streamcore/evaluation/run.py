@@ -38,11 +38,13 @@ class Run(NamedTuple):
     settings: dict[str, Any]
     schema: Schema | None
     notices: list[str]
+    #: What `monitor=True` found: dicts of `kind`, `row`, `columns` and `message`.
+    incidents: list[dict[str, Any]]
 
     def to_json(self) -> dict[str, Any]:
         fields = {k: v for k, v in self._asdict().items() if k not in ("model", "schema")}
         columns = [] if self.schema is None else self.schema.to_json()["columns"]
-        return fields | {"model": repr(self.model), "columns": columns, "incidents": []}
+        return fields | {"model": repr(self.model), "columns": columns}
 
 
 def notifier(options: Options, notices: list[str]) -> Callable[[str], None]:
@@ -104,6 +106,7 @@ def replay(data: Any, **options: Any) -> Run:
         settings=history.settings,
         schema=model.schema,
         notices=notices,
+        incidents=[] if history.monitor is None else history.monitor.incidents,
     )
 
 

@@ -145,6 +145,8 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
             spelling = infer_time_format([found.head.profile(str(times[0]), long=True)])
         options = options._replace(time_format=spelling)
     classes = 0 if not isinstance(model, Classifier) else 2 if len(model.classes) == 2 else 3
+    if options.monitor and isinstance(model, Foreign):
+        raise ValueError("--monitor needs one of streamcore's models")
     if options.negatives_kept is not None:
         if not isinstance(model, Classifier) or classes != 2 or isinstance(model, Foreign):
             raise ValueError("--negatives-kept needs two classes and one of streamcore's models")

@@ -60,14 +60,19 @@ class Model(Persistent, ModelCore):
             for column in self.schema.features:
                 self._learner.meet_field(column.name, self.schema.field(column.name))
 
+    def use_threads(self, count: int | None) -> None:
+        """For models that work on several threads: how many, or None for one per core."""
+
     def adopt_schema(self, schema: Schema) -> None:
         self.facts["schema"] = schema.to_json()
         self.bind()
 
     def learn_many(self, X: Any, y: Any = None, weights: Any = None) -> None:
-        """The same as `learn_one` on each row in order. Bad input is refused before any is learned.
+        """The same as `learn_one` on each row in order.
 
         X is an array, a SciPy sparse matrix, a pandas, polars or Arrow frame, or a list of dicts.
+        Values, labels and weights are checked before any row is learned. If the learner itself
+        refuses a row, as when its arithmetic overflows, the rows before that one stay learned.
         """
         with self._writing():
             batches = list(self._batches(X))
@@ -228,11 +233,13 @@ class Classifier(Model):
             plain = plain_label(label)
             return math.nan if plain is None else classes.number(plain)
 
-        rows = np.flatnonzero(weights) if weights.strides[0] else np.arange(len(labels))
-        firsts, groups = group_labels(labels[rows] if len(rows) < len(labels) else labels)
-        known = np.array([_coded(rows[i], code, labels[rows[i]]) for i in firsts], np.float64)
-        codes = np.full(len(labels), math.nan)
-        codes[rows if len(rows) < len(labels) else ...] = known[groups]
+        rows = None if not weights.strides[0] or weights.all() else np.flatnonzero(weights)
+        firsts, groups = group_labels(labels if rows is None else labels[rows])
+        firsts = firsts if rows is None else rows[firsts]
+        codes = np.array([_coded(row, code, labels[row]) for row in firsts], float).take(groups)
+        if rows is not None:
+            codes, weighted = np.full(len(labels), math.nan), codes
+            codes[rows] = weighted
         self._keep_classes(classes)
         return codes
 

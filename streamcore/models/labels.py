@@ -76,6 +76,14 @@ def label_number(label: Any) -> float:
 
 def group_labels(labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first row of each distinct label, in order, and each row's index among those."""
+    if labels.dtype.kind in "biu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
+        # Small integers are their own places, so nothing is searched for.
+        present = np.flatnonzero(np.bincount(labels := labels.astype(np.intp, copy=False)))
+        if len(present) <= 16:
+            firsts = np.array([np.argmax(labels == label) for label in present])
+            groups = np.zeros(present[-1] + 1, np.intp)
+            groups[present[np.argsort(firsts)]] = np.arange(len(present))
+            return np.sort(firsts), groups.take(labels)
     if labels.dtype.kind == "O":
         seen: dict[Any, int] = {}
         labels = np.array([seen.setdefault(y, len(seen)) for y in labels.tolist()], np.intp)

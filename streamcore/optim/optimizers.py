@@ -50,7 +50,7 @@ class AdaGrad(Optimizer):
     """A rate per feature: w ← w − ηg / (√Σg² + ε) (Duchi, Hazan and Singer 2011).
 
     learning_rate: η, a number or a schedule over the rows learned.
-    l2: λ. Every row first multiplies each weight by exp(−λη / (√Σg² + ε)), lazily.
+    l2: λ. After its step, every row multiplies each weight by exp(−λη / (√Σg² + ε)), lazily.
     epsilon: ε.
     """
 

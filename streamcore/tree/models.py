@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from _streamcore.core.batch import Batch
-from _streamcore.core.hashing import name_key
 from _streamcore.tree.adaptive import AdaptiveTree
 from _streamcore.tree.hoeffding import Tree
 from _streamcore.tree.plain import PlainTree
@@ -12,7 +10,6 @@ from _streamcore.tree.regressor import RegressionTree
 from _streamcore.tree.windowed import WindowedTree
 from streamcore.errors import check_number
 from streamcore.models.base import Classifier, Model, Regressor
-from streamcore.models.batches import is_frame
 from streamcore.tree.display import Explanation, TreeView
 from streamcore.tree.growth import MEBIBYTE, growth_of
 
@@ -27,13 +24,6 @@ class TreeModel(Model):
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         super().__init__(tree)
-
-    def _batches(self, X: Any) -> Iterable[Batch]:
-        # The readers announce the keys of dicts, but not the columns of a frame.
-        if self.schema is None and is_frame(X):
-            for name in getattr(X, "column_names", None) or getattr(X, "columns", ()):
-                self._tree.meet_field(str(name), name_key(str(name)))
-        return super()._batches(X)
 
     def _view(self, categories: Iterable[object] = ()) -> TreeView:
         names = self._tree.features.facts.get("names", {})

@@ -107,3 +107,17 @@ def test_further_passes_are_learned_but_not_scored(clicks):
     for _ in range(2):
         once.model.learn_many(clicks, clicks["sold"])
     assert once.model == thrice.model != shuffled.model
+
+
+def test_the_monitor_names_a_shifted_column_also_across_a_resume(tmp_path):
+    random = np.random.default_rng(0)
+    log = pd.DataFrame(
+        {"age": random.normal(size=30_000), "land": random.choice(["a", "b"], 30_000)}
+    )
+    log["y"] = log["age"] + random.logistic(size=30_000) > 0
+    assert sc.replay(log, label="y", monitor=True).incidents == []
+    log.loc[20_000:, "land"] = "c"
+    (incident,) = sc.replay(log, label="y", monitor=True).incidents
+    assert (incident["kind"], incident["columns"]) == ("covariate shift", ["land"])
+    sc.replay(log[:20_500], label="y", monitor=True, save=tmp_path / "m.sc")
+    assert sc.replay(log[20_500:], resume=tmp_path / "m.sc").incidents == [incident]

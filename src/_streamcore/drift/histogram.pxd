@@ -8,7 +8,8 @@ from libc.math cimport isnan, log
 from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memset
 
-from _streamcore.drift.signal cimport STABLE, WARNING, Signal, tamed
+from _streamcore.core.bounds cimport tamed
+from _streamcore.drift.signal cimport STABLE, WARNING, Signal
 from _streamcore.stats.welford cimport Welford, welford_add, welford_merge
 
 cdef enum:

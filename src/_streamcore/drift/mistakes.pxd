@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from _streamcore.drift.signal cimport tamed
+from _streamcore.core.bounds cimport tamed
 
 cdef enum:
     SPREAD_MEMORY = 1000

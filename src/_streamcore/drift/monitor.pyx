@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
+from _streamcore.core.bounds cimport tamed
 from _streamcore.core.batch cimport Batch, Row, borrow_row
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport Stateful, data_of
@@ -16,7 +17,7 @@ from _streamcore.drift.histogram cimport (
     Adwin, AdwinRule, adwin_is_valid, adwin_reset, adwin_rule, adwin_update
 )
 from _streamcore.drift.mistakes cimport Spread, class_mistake, number_mistake, spread_add
-from _streamcore.drift.signal cimport DRIFT, tamed
+from _streamcore.drift.signal cimport DRIFT
 from _streamcore.reading.records cimport RecordReader
 
 import numpy as np

@@ -3,9 +3,10 @@
 from libc.math cimport NAN
 from libc.string cimport memset
 
+from _streamcore.core.bounds cimport tamed
 from _streamcore.core.state cimport data_of
 from _streamcore.drift.detector cimport Detector
-from _streamcore.drift.signal cimport DRIFT, STABLE, WARNING, Signal, tamed, value_range
+from _streamcore.drift.signal cimport DRIFT, STABLE, WARNING, Signal, value_range
 from _streamcore.stats.welford cimport Welford, welford_add, welford_variance
 
 import numpy as np

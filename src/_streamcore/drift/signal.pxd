@@ -8,11 +8,6 @@ cdef enum Signal:
     DRIFT = 2
 
 
-cdef inline double tamed(double value) noexcept nogil:
-    """Cut a value down to where sums of its squares cannot overflow."""
-    return min(max(value, -1e100), 1e100)
-
-
 cdef inline double value_range(double variance) noexcept nogil:
     """1 for values in [0, 1], as the papers assume; else the least range with this variance."""
     return 1 if variance <= 0.25 else 2 * sqrt(variance)

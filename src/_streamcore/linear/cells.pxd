@@ -108,4 +108,4 @@ cdef inline void descend(Cell* cell, double w, double g, const Step* step,
         cell.squares += g * g
         cell.w = w - step.rate * g / (sqrt(cell.squares) + step.beta)
         if Cell is DecayingCell:
-            cell.touched_at = step.elapsed
+            cell.touched_at = step.elapsed  # From before this row, whose decay is still due.

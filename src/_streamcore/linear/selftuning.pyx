@@ -32,6 +32,7 @@ cdef double CLIP = 32            # a value counts for at most this many units
 cdef double UNIT_MEMORY = 1000   # the unit is the mean magnitude of about this many values
 cdef double UNIT_SETTLED = 32
 cdef double LABEL_CLIP = 8       # a label is at most this many times further out than any before
+cdef double EARLY_CLIP = 100     # the same while only a few labels have been seen
 
 
 cdef struct Cell:
@@ -271,8 +272,9 @@ cdef inline void set_gains(SelfTuningLearner self, Pass* p, int k, double slope,
 cdef inline double within_reach(Summary* s, double y, double base) noexcept nogil:
     """Pull in a label that is wildly unlike all before it. The reach grows eightfold each time."""
     cdef double distance = fabs(y - base)
-    if s.weight >= UNIT_SETTLED and distance > LABEL_CLIP * s.label_reach > 0:
-        distance = LABEL_CLIP * s.label_reach
+    cdef double limit = s.label_reach * (LABEL_CLIP if s.weight >= UNIT_SETTLED else EARLY_CLIP)
+    if distance > limit > 0:
+        distance = limit
         y = base + copysign(distance, y - base)
     if distance > s.label_reach:
         s.noise *= (s.label_reach / distance) ** 2

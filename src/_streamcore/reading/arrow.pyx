@@ -1,6 +1,6 @@
 """Arrow arrays, read straight from their buffers (the Arrow columnar format, version 1.4)."""
 
-from libc.math cimport isinf
+from libc.math cimport isfinite, isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
@@ -8,8 +8,8 @@ from _streamcore.core.batch cimport Batch
 from _streamcore.core.intrinsics cimport avx2_void, unlikely, use_avx2
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
-    COUNT_SHORTCUT, TOKEN_SHORTCUT, Column, Encoder, close_plain_run, close_row, count_key,
-    open_row, plain_token_key, put_integer, put_text,
+    CATEGORY, COUNT_SHORTCUT, VALUE, Column, Encoder, close_plain_run, close_row, count_key,
+    open_row, plain_token_key, put_entry, put_integer, put_text,
 )
 from _streamcore.reading.reader cimport Reader
 
@@ -178,6 +178,10 @@ cdef inline bint is_valid(const Array* array, int64_t i) noexcept nogil:
     return array.validity == NULL or array.validity[i >> 3] >> (i & 7) & 1
 
 
+cdef inline bint is_token(Encoder encoder, const Column* column) noexcept nogil:
+    return column.kind == CATEGORY and not column.has_booleans and encoder.raw_row is None
+
+
 cdef inline Py_ssize_t put_cell(Encoder encoder, const Column* column, const Array* array,
                                 int64_t row, Py_ssize_t at) except -1 nogil:
     cdef int64_t i = row + array.offset, item
@@ -185,22 +189,31 @@ cdef inline Py_ssize_t put_cell(Encoder encoder, const Column* column, const Arr
     cdef char spare[16]
     cdef const char* text
     cdef Py_ssize_t size, first = at
+    cdef uint32_t key
+    cdef double value
     if STRING <= array.layout <= STRING_VIEW:
         size = text_at(array, i, &text, spare)
+        if is_token(encoder, column) and size and plain_token_key(column, text, size, &key):
+            return put_entry(encoder.batch, at, key, column.field, 1)
         return put_text(encoder, column, text, size, at)
     if array.layout == INT64:
         return put_integer(encoder, column, (<const int64_t*> array.values)[i], valid, at)
     if array.layout == NULLS or not valid:
         return encoder.put_missing(column, at)
     if array.layout == FLOAT64:
-        return encoder.put_real(column, (<const double*> array.values)[i], at)
+        value = (<const double*> array.values)[i]
+        if column.kind == VALUE and encoder.raw_row is None and isfinite(value):
+            return put_entry(encoder.batch, at, column.field, column.field, value)
+        return encoder.put_real(column, value, at)
     if array.layout == MICROSECONDS:
         return encoder.put_time(column, (<const int64_t*> array.values)[i], at)
     if array.layout == DICTIONARY:
         item = (<const int32_t*> array.values)[i]
+        if array.keys[item + 1]:
+            return put_entry(encoder.batch, at, array.keys[item + 1], column.field, 1)
         size = text_at(array.child, item + array.child.offset, &text, spare)
         at = put_text(encoder, column, text, size, at)
-        if column.shortcut == TOKEN_SHORTCUT:
+        if is_token(encoder, column) and at > first and encoder.batch.values[first] == 1:
             array.keys[item + 1] = encoder.batch.keys[first]
         return at
     for item in range((<const int64_t*> array.values)[i], (<const int64_t*> array.values)[i + 1]):

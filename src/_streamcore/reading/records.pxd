@@ -10,10 +10,12 @@ cdef class RecordReader(Reader):
     cdef dict places
     cdef Py_ssize_t other_column, label_column
     cdef bint announces, flattens
+    cdef bint by_type  # whether there are no columns, only values that go by their type
+    cdef size_t rows
     cdef set announced
     cdef PyObject** cells
     cdef object memory
-    # The keys of the last dict, in its order, with their places: the next mostly has the same.
+    # The last dict's keys in order, with their places or fields. The next is mostly alike.
     cdef list last_names
     cdef Py_ssize_t* last_places
 

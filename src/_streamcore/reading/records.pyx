@@ -1,9 +1,12 @@
 """Python dicts."""
 
 from cpython.dict cimport PyDict_Next
-from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.list cimport PyList_GET_ITEM
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from cpython.unicode cimport PyUnicode_Check
+from libc.math cimport isinf
 from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport RowInfo
@@ -11,7 +14,7 @@ from _streamcore.core.hashing cimport key_of
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
     AS_NOTHING, CATEGORY, NO_SHORTCUT, SET, TOKEN_SHORTCUT, VALUE, Encoder, close_row, open_row,
-    put_integer, put_text, reserve_cells,
+    plain_token_key, put_entry, put_integer, put_text, reserve_cells,
 )
 
 from collections.abc import Mapping
@@ -57,6 +60,10 @@ cdef class RecordReader(Reader):
         self.cells = <PyObject**> data_of(self.memory)
         self.last_places = <Py_ssize_t*> (self.cells + encoder.column_count)
         self.last_names = []
+        self.by_type = (
+            has_others and place_of is None and encoder.column_count == 1
+            and encoder.columns[0].kind == VALUE and encoder.raw_row is None
+        )
 
     def read(self, list records, Batch batch not None):
         """Fill the batch from (line, x, y) triples. An x that is a BadRow is rejected."""
@@ -89,6 +96,8 @@ cdef class RecordReader(Reader):
         cdef PyObject* value
         if type(x) is not dict:
             x = as_dict(x)
+        if self.by_type:
+            return close_row(self.encoder, put_by_type(self, x, at))
         if self.flattens:
             x = flat_record(x)
         try:
@@ -121,16 +130,9 @@ cdef class RecordReader(Reader):
         if self.encoder.raw_row is not None:
             self.encoder.raw_row[name] = value
             return at
-        column.field = field_of(name, 0)
-        if self.announces and name not in self.announced:
-            if len(self.announced) == REMEMBERED_NAMES:
-                self.announced.clear()
-            self.announced.add(name)
-            self.encoder.batch.field_names[str(name)] = column.field
+        column.field = met_field(self, name)
         reserve_cells(self.encoder, at)
         try:
-            if type(value) is float or type(value) is int:
-                return self.put_value(&column, value, at)
             if isinstance(value, str):
                 if column.kind == VALUE:
                     column.kind = CATEGORY
@@ -175,6 +177,68 @@ cdef class RecordReader(Reader):
         return put_text(self.encoder, column, text, len(text), at)
 
 
+cdef inline Py_ssize_t put_by_type(RecordReader self, dict x, Py_ssize_t at) except -1:
+    """What `put_other` does for each key, with the common cases in line."""
+    cdef Batch batch = self.encoder.batch
+    cdef Column column
+    cdef Py_ssize_t i = 0, position = 0
+    cdef PyObject* name
+    cdef PyObject* item
+    cdef uint32_t key
+    while PyDict_Next(x, &position, &name, &item):
+        if at >= batch.entry_capacity:
+            reserve_cells(self.encoder, at)
+        if i < len(self.last_names) and PyList_GET_ITEM(self.last_names, i) == name:
+            column.field = self.last_places[i]
+        else:
+            column.field = met_field(self, <object> name)
+            # Rows that keep changing their keys should not pay for remembering each.
+            if i == len(self.last_names) < REMEMBERED_ORDER or self.rows % 64 == 0:
+                remember(self, <object> name, i, column.field)
+        i += 1
+        if PyFloat_CheckExact(<object> item) and not isinf(PyFloat_AS_DOUBLE(<object> item)):
+            at = put_entry(batch, at, column.field, column.field, PyFloat_AS_DOUBLE(<object> item))
+        elif is_ascii(<object> item) and PyUnicode_GET_LENGTH(<object> item) and plain_token_key(
+            &column, PyUnicode_DATA(<object> item), PyUnicode_GET_LENGTH(<object> item), &key
+        ):
+            at = put_entry(batch, at, key, column.field, 1)
+        elif PyLong_CheckExact(<object> item) and is_small(<object> item):
+            at = put_entry(batch, at, column.field, column.field, <long long> <object> item)
+        else:
+            at = self.put_other(<object> name, <object> item, at)
+    self.rows += 1
+    return at
+
+
+cdef inline bint is_ascii(object value) noexcept:
+    return PyUnicode_Check(value) and PyUnicode_IS_COMPACT_ASCII(value)
+
+
+cdef inline bint is_small(object integer) noexcept:
+    cdef int overflow
+    PyLong_AsLongLongAndOverflow(integer, &overflow)
+    return not overflow
+
+
+cdef inline uint32_t met_field(RecordReader self, object name) except? 0:
+    cdef uint32_t field = field_of(name, 0)
+    if self.announces and name not in self.announced:
+        if len(self.announced) == REMEMBERED_NAMES:
+            self.announced.clear()
+        self.announced.add(name)
+        self.encoder.batch.field_names[str(name)] = field
+    return field
+
+
+cdef inline int remember(RecordReader self, object name, Py_ssize_t i, Py_ssize_t place) except -1:
+    if i < len(self.last_names):
+        self.last_names[i], self.last_places[i] = name, place
+    elif i == len(self.last_names) < REMEMBERED_ORDER:
+        self.last_names.append(name)
+        self.last_places[i] = place
+    return 0
+
+
 cpdef dict flat_record(dict x, int depth=0):
     """Nested dicts as columns named outer.inner. A flat dict is returned as it is."""
     cdef Py_ssize_t position = 0
@@ -214,9 +278,7 @@ cdef inline Py_ssize_t place_for(RecordReader self, object name, Py_ssize_t i) e
             raise IndexError(place)
         if len(self.places) < REMEMBERED_NAMES:
             self.places[name] = place
-    if i < REMEMBERED_ORDER:
-        self.last_names[i:i + 1] = [name]
-        self.last_places[i] = place
+    remember(self, name, i, place)
     return place
 
 
@@ -226,11 +288,14 @@ cdef inline bytes utf8(object value):
 
 cdef inline uint32_t field_of(object name, uint32_t seed) except? 0:
     """A position is its own key; any other name is hashed."""
-    if isinstance(name, str):
-        if PyUnicode_IS_COMPACT_ASCII(name):
-            return key_of(PyUnicode_DATA(name), PyUnicode_GET_LENGTH(name), seed)
-    elif seed == 0 and isinstance(name, (int, np.integer)) and 0 <= name < 2**32:
-        return name
+    cdef int overflow
+    cdef long long position
+    if is_ascii(name):
+        return key_of(PyUnicode_DATA(name), PyUnicode_GET_LENGTH(name), seed)
+    if seed == 0 and (isinstance(name, int) or isinstance(name, np.integer)):
+        position = PyLong_AsLongLongAndOverflow(name, &overflow)
+        if position == <uint32_t> position:
+            return position
     cdef bytes text = utf8(name)
     return key_of(text, len(text), seed)
 

@@ -10,4 +10,5 @@ cdef class Scores(Stateful):
     cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil
 
     # Score one prediction of `outputs` numbers. y is finite, and the weight is positive.
-    cdef void add(self, const double* out, Py_ssize_t outputs, double y, double weight) noexcept nogil
+    cdef void add(self, const double* out, Py_ssize_t outputs, double y,
+                  double weight) noexcept nogil

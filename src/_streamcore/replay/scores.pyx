@@ -2,10 +2,10 @@
 
 from libc.math cimport exp2, fabs, log
 
+from _streamcore.core.bounds cimport tamed
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport prefetch as prefetch_line
 from _streamcore.core.learner cimport MAX_OUTPUTS
-from _streamcore.drift.signal cimport tamed
 
 import numpy as np
 

@@ -4,11 +4,11 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from _streamcore.core.bounds cimport tamed
 from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport likely, unlikely
 from _streamcore.core.state cimport Stateful
-from _streamcore.drift.signal cimport tamed
 
 cdef enum:
     MAX_FEATURES = 4096

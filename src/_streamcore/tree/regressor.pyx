@@ -8,8 +8,8 @@ from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from _streamcore.core.bounds cimport tamed
 from _streamcore.core.batch cimport Row
-from _streamcore.drift.signal cimport tamed
 from _streamcore.stats.welford cimport Welford, welford_add, welford_variance
 from _streamcore.tree.features cimport MAX_FEATURES, Example
 from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN, Tree, bounded
