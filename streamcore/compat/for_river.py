@@ -7,14 +7,18 @@ from typing import Any
 
 from river import base
 
-from streamcore import cluster, compose, factorization, linear, naive_bayes
+from streamcore import cluster, compose, ensemble, factorization, linear, naive_bayes
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.models.labels import identity, truth
 
 Features = dict[Any, Any]
 
 # Their results follow the order of a row's entries, which river promises does not matter.
-_ORDER_SENSITIVE = (factorization.FFMClassifier, factorization.FFMRegressor)
+_ORDER_SENSITIVE = (
+    factorization.FFMClassifier,
+    factorization.FFMRegressor,
+    ensemble.AdaptiveRandomForestClassifier,
+)
 
 
 def _by_name(x: Features) -> Features:

@@ -26,6 +26,7 @@ from streamcore.models.batches import is_frame, row_weights
 from streamcore.models.labels import Label, identity, truth
 from streamcore.naive_bayes import MultinomialNB
 from streamcore.storage.parameters import Configured
+from streamcore.tree import HoeffdingTreeRegressor
 
 _NUMBERS = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": "allow-nan"}
 
@@ -144,6 +145,13 @@ class SklearnEstimator(base.BaseEstimator):
 
 
 class SklearnRegressor(base.RegressorMixin, SklearnEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The check's 200 rows are too few for a Hoeffding tree to split.
+        inner = getattr(self.model, "model", self.model)
+        tags.regressor_tags.poor_score = isinstance(inner, HoeffdingTreeRegressor)
+        return tags
+
     def predict(self, X: Any) -> NDArray[np.float64]:
         X = self._rows(X)
         return np.asarray(self.model_.predict_many(X))

@@ -92,7 +92,9 @@ def row_times(
     info, faults = batch.info, {}
     shown = info["time"].copy()
     shown[:start] = math.nan
-    running = np.fmax.accumulate(np.fmax(shown, -math.inf if clock is None else clock))
+    floor = -math.inf if clock is None else clock
+    in_order = len(shown) and shown[0] >= floor and (shown[1:] >= shown[:-1]).all()
+    running = shown if in_order else np.fmax.accumulate(np.fmax(shown, floor))
     for row in np.flatnonzero(shown < running).tolist():
         faults[row] = BadRow(
             f"the time goes back from {show_time(running[row])} to {show_time(shown[row])}; "
@@ -108,7 +110,7 @@ def row_times(
         arrivals = shown if span is None else shown + span_length(span)
         return RowTimes(shown, arrivals, running), faults
 
-    arrivals, name = info["label_time"], str(options.label_time)
+    arrivals, name = info["label_time"].copy(), str(options.label_time)
     for row in np.flatnonzero(arrivals < shown).tolist():
         landed, seen = show_time(arrivals[row]), show_time(shown[row])
         cause = f"the label's time, {landed}, is before the row's, {seen}"

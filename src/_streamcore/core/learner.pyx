@@ -39,8 +39,11 @@ cdef class Learner(Stateful):
             borrow_row(batch, i, &row)
             # Another core may have written the batch, too far away for the CPU's own prefetcher.
             prefetch_line(&targets.labels[(i + 8) * targets.label_stride])
-            for line in range(min(row.size // 16 + 1, 4)):
+            for line in range(3):
                 prefetch_line(row.upcoming + 192 + 16 * line)
+            if not batch.uniform:
+                for line in range(5):
+                    prefetch_line(row.values + 256 + 8 * line)
             y = targets.labels[i * targets.label_stride]
             weight = targets.weights[i * targets.weight_stride]
             if y == y and weight > 0:

@@ -9,7 +9,7 @@ from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.loss cimport LogLoss, Loss, check_label
 from _streamcore.linear.features cimport LANES, MAX_FEATURES, Features, Hasher, dot, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
-from _streamcore.linear.weights cimport Weights, counts_from_zero, next_rate
+from _streamcore.linear.weights cimport OGD, Weights, counts_from_zero, next_rate
 
 import numpy as np
 
@@ -28,6 +28,7 @@ cdef class LinearLearner(HashedLearner):
             raise ValueError("the table is smaller than the hasher's range")
         self.loss, self.outputs = loss, loss.outputs
         self.can_amend = isinstance(loss, LogLoss)
+        hasher.merges = type(self) is not LinearLearner or weights.rule != OGD or weights.averaged
         self.weights = self.children["weights"] = weights
         self.bind()
 
@@ -50,6 +51,7 @@ cdef class LinearLearner(HashedLearner):
     cdef int amend(self, const Row* row, double weight, const double* memo) except -1 nogil:
         self.hasher.expand(row, &self.features)
         self.weights.margin(&self.features)
+        warm(self.hasher, row.upcoming, row.size)
         return self.weights.descend(&self.features, -weight, 1)
 
 

@@ -34,6 +34,8 @@ cdef class Hasher:
     # The table that the slots index, for prefetching. Its owner sets both in `bind`.
     cdef const char* table
     cdef Py_ssize_t bytes_per_slot
+    # Off for an owner whose step is linear in the values, to which a repeated slot is no matter.
+    cdef bint merges
     cdef Cross* crosses
     cdef list patterns
     # Which patterns a field matches, one bit each: an open-addressing table, and those of "*".

@@ -4,8 +4,9 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memset
 
+from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport (
-    avx2_void, baseline_void, likely, outlined_void, unlikely, use_avx2,
+    avx2_void, baseline_void, likely, outlined_void, prefetch, unlikely, use_avx2,
 )
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport data_of
@@ -39,6 +40,8 @@ cdef struct Choice:
     Py_ssize_t chosen[MAX_ORDER]
     bint overlapping  # whether some entry fits two different patterns of the cross
     uint32_t mask
+    const char* table
+    Py_ssize_t bytes_per_slot
 
 
 def pattern_matches(str pattern, str name):
@@ -52,7 +55,7 @@ cdef class Hasher:
     """`crosses` is a list of lists of patterns."""
 
     def __init__(self, int bits, crosses=()):
-        self.mask = (1ULL << bits) - 1
+        self.mask, self.merges = (1ULL << bits) - 1, True
         distinct = sorted({tuple(sorted([p.casefold() for p in cross])) for cross in crosses})
         self.patterns = sorted({pattern for cross in distinct for pattern in cross})
         if len(self.patterns) > MAX_PATTERNS:
@@ -106,12 +109,11 @@ cdef class Hasher:
         features.size = 0
         if self.cross_count:
             self.add_crosses(row, features)
-            warm(self, features.slots, features.size)  # No earlier row could foretell these.
         make_room(features, features.size + row.size)
         if AVX2:
-            finish_with_avx2(row, self.mask, features)
+            finish_with_avx2(row, self.mask, self.merges, features)
         else:
-            finish_without_avx2(row, self.mask, features)
+            finish_without_avx2(row, self.mask, self.merges, features)
         return 0
 
     cdef int add_crosses(self, const Row* row, Features* features) except -1 nogil:
@@ -130,6 +132,7 @@ cdef class Hasher:
                 present |= factors[count].matches
                 count += 1
         choice.factors, choice.factor_count, choice.mask = factors, count, self.mask
+        choice.table, choice.bytes_per_slot = self.table, self.bytes_per_slot
         try:
             for i in range(self.cross_count):
                 choice.cross, choice.overlapping, wanted = &self.crosses[i], False, 0
@@ -169,6 +172,8 @@ cdef int choose(Choice* choice, int depth, uint32_t key, double value,
             crossed = (key + factors[i].key) * 0x9E3779B1U
             features.slots[size] = (crossed ^ (crossed >> 15)) & choice.mask
             features.values[size] = value * factors[i].value
+            # No earlier row could foretell this slot.
+            prefetch(choice.table + features.slots[size] * choice.bytes_per_slot)
             size += 1
         else:
             choice.chosen[depth] = i
@@ -194,48 +199,59 @@ cdef bint chosen_otherwise(const Choice* choice, int depth, Py_ssize_t entry) no
     return False
 
 
-cdef inline void finish(const Row* row, uint32_t mask, Features* features) noexcept nogil:
+cdef inline void finish(const Row* row, uint32_t mask, bint merges,
+                        Features* features) noexcept nogil:
     """Append the row's own entries, add up those that share a slot, and drop the empty ones."""
     cdef const uint32_t* keys = row.keys
     cdef const double* row_values = row.values
+    cdef Py_ssize_t i, kept, crossed = features.size, own = row.size, size = crossed + own
     cdef uint32_t* slots = features.slots
     cdef double* values = features.values
-    cdef Py_ssize_t i, kept = 0, crossed = features.size, size = crossed + row.size
-    for i in range(row.size):
-        slots[crossed + i] = keys[i] & mask
-    for i in range(row.size):
-        values[crossed + i] = row_values[i]
+    cdef uint64_t gaps = 0
+    for i in range(crossed):
+        gaps |= gap_bit(values[i])
+    # One loop for all three, since each loop's end is a mispredicted branch when sizes vary.
+    for i in range(own):
+        slots[crossed + i], values[crossed + i] = keys[i] & mask, row_values[i]
+        gaps |= gap_bit(row_values[i])
 
     if unlikely(features.base >> 31):
         forget_seen(features)
     cdef uint32_t* seen = features.seen
     cdef uint32_t base = features.base, seen_mask = features.seen_mask
-    for i in range(size):
+    for i in range(size * merges):
         if likely(seen[slots[i] & seen_mask] < base):
             seen[slots[i] & seen_mask] = base + i
         else:
             settle_collision(features, i)
+            gaps |= gap_bit(values[i])
     features.base += size
 
-    for i in range(size):
-        kept += fabs(values[i]) > 0
-    if unlikely(kept < size):
+    features.size = size
+    if unlikely(gaps >> 63):
         kept = 0
         for i in range(size):
             slots[kept], values[kept] = slots[i], values[i]
             kept += fabs(values[kept]) > 0
-    features.size = kept
+        features.size = kept
     for i in range(LANES):
-        values[kept + i] = 0
+        values[features.size + i] = 0
 
 
-cdef avx2_void finish_with_avx2(const Row* row, uint32_t mask, Features* features) noexcept nogil:
-    finish(row, mask, features)
+cdef inline uint64_t gap_bit(double value) noexcept nogil:
+    """A word whose top bit is set if the value is 0 or NaN."""
+    cdef uint64_t magnitude = bits_of(value) << 1 >> 1
+    return (magnitude - 1) | (0x7FF0000000000000ULL - magnitude)
 
 
-cdef baseline_void finish_without_avx2(const Row* row, uint32_t mask,
+cdef avx2_void finish_with_avx2(const Row* row, uint32_t mask, bint merges,
+                                Features* features) noexcept nogil:
+    finish(row, mask, merges, features)
+
+
+cdef baseline_void finish_without_avx2(const Row* row, uint32_t mask, bint merges,
                                        Features* features) noexcept nogil:
-    finish(row, mask, features)
+    finish(row, mask, merges, features)
 
 
 cdef outlined_void settle_collision(Features* features, Py_ssize_t i) noexcept nogil:

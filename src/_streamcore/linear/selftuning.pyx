@@ -7,8 +7,10 @@ small full-covariance filter learns how to blend their margins, which is what pi
 """
 
 from libc.math cimport M_PI, copysign, fabs, isfinite, log, sqrt
+from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
 from _streamcore.core.loss cimport sigmoid
 from _streamcore.linear.features cimport Features, Hasher, warm
@@ -77,6 +79,7 @@ cdef struct Pass:
     Cell* intercept
     Features* features
     bint updating
+    bint has_numbers           # and not only indicators
     double offset
     double base                # the offset, moved so that the mean label comes out right
     double length              # Σ z², where z is a value in its feature's unit
@@ -329,7 +332,7 @@ cdef inline void update_blend(SelfTuningLearner self, const double* margins, dou
 
 cdef inline bint is_indicator(const Cell* cell, double x) noexcept nogil:
     """Categories only ever have the value 1, and need no unit."""
-    return x == 1 and cell.mean[UNIT] == 0
+    return (bits_of(x) ^ bits_of(1)) | bits_of(cell.mean[UNIT]) == 0
 
 
 cdef inline double unit_of(const Cell* cell, double x) noexcept nogil:
@@ -352,51 +355,63 @@ cdef inline void measure_unit(Cell* cell, double x, double unit) noexcept nogil:
     cell.mean[UNIT], cell.certainty[UNIT] = measured, count
 
 
+cdef inline void measure(const Cell* cell, double x, double* terms) noexcept nogil:
+    """The clipped value as the margin, the variance and the step take it, and then its unit."""
+    cdef double unit = unit_of(cell, x)
+    cdef double z = max(min(x / unit, CLIP), -CLIP)
+    terms[0], terms[1], terms[2], terms[3] = z * unit, z * z, z / unit, unit
+
+
 cdef inline void read_cells(Pass* p) noexcept nogil:
-    cdef const Cell* cell
+    """Leaves each feature's four terms in the features' scratch memory, for `update_cells`."""
+    cdef const uint32_t* slots = p.features.slots
+    cdef const double* values = p.features.values
+    cdef double* terms = p.features.work
+    cdef const Cell* table = p.table
     cdef double margins[LANES]
     cdef double variances[LANES]
-    cdef double x, z, unit, length = 0
-    cdef Py_ssize_t i
+    cdef double length = 0
+    cdef Py_ssize_t i, size = p.features.size, indicators = 0
     cdef int k
+    for i in range(size):
+        if likely(is_indicator(&table[slots[i]], values[i])):
+            terms[4 * i] = terms[4 * i + 1] = terms[4 * i + 2] = terms[4 * i + 3] = 1
+            indicators += 1
+        else:
+            measure(&table[slots[i]], values[i], &terms[4 * i])
+            length += terms[4 * i + 1]
     for k in range(LANES):
         margins[k] = variances[k] = 0
-    for i in range(p.features.size):
-        cell, x, z = &p.table[p.features.slots[i]], p.features.values[i], 1
-        if not likely(is_indicator(cell, x)):
-            unit = unit_of(cell, x)
-            z = max(min(x / unit, CLIP), -CLIP)
-            x = z * unit
-        length += z * z
+    for i in range(size):
         for k in range(LANES):
-            margins[k] += cell.mean[k] * x
-            variances[k] += (1 - cell.certainty[k]) * (z * z)
+            margins[k] += table[slots[i]].mean[k] * terms[4 * i]
+        for k in range(LANES):
+            variances[k] += (1 - table[slots[i]].certainty[k]) * terms[4 * i + 1]
     for k in range(LANES):
         p.margins[k], p.variances[k] = margins[k], variances[k]
-    p.length = length
+    p.length, p.has_numbers = length + indicators, indicators < size
 
 
 cdef inline void update_cells(Pass* p) noexcept nogil:
     cdef Pass gains = p[0]  # A copy, which writes to the table cannot alias.
+    cdef const uint32_t* slots = p.features.slots
+    cdef const double* values = p.features.values
+    cdef const double* terms = p.features.work
     cdef Cell* cell
-    cdef double x, z, unit, variance
-    cdef Py_ssize_t i
+    cdef double variance, squared, per_unit
+    cdef Py_ssize_t i, size = p.features.size
     cdef int k
-    for i in range(p.features.size):
-        cell, x = &gains.table[p.features.slots[i]], p.features.values[i]
-        z = unit = 1
-        if not likely(is_indicator(cell, x)):
-            unit = unit_of(cell, x)
-            z = max(min(x / unit, CLIP), -CLIP)
-            x = z / unit
+    for i in range(size):
+        cell, squared, per_unit = &gains.table[slots[i]], terms[4 * i + 1], terms[4 * i + 2]
         for k in range(LANES):
             variance = 1 - cell.certainty[k]
-            cell.mean[k] += gains.gain[k] * variance * x
+            cell.mean[k] += gains.gain[k] * variance * per_unit
             cell.certainty[k] += (
-                gains.shrink[k] * variance * variance * (z * z) - gains.relax[k] * cell.certainty[k]
+                gains.shrink[k] * variance * variance * squared - gains.relax[k] * cell.certainty[k]
             )
-        if not likely(is_indicator(cell, p.features.values[i])):
-            measure_unit(cell, p.features.values[i], unit)
+    for i in range(size if gains.has_numbers else 0):
+        if not is_indicator(&gains.table[slots[i]], values[i]):
+            measure_unit(&gains.table[slots[i]], values[i], terms[4 * i + 3])
 
 
 cdef inline void visit(Pass* p) noexcept nogil:

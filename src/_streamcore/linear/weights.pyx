@@ -73,7 +73,7 @@ cdef class Weights(Stateful):
     cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
         cdef Job job
         prepare(self, &job, DESCEND, features)
-        job.slope, job.constant, job.memory = slope, constant, &self.memory
+        job.slope, job.constant = slope, constant
         job.step.rate = next_rate(self)
         if self.rule == OGD and self.step.l2 > 0:
             # A rate above 1/λ would flip the weights; the most that L2 can do is to clear them.
@@ -203,7 +203,7 @@ cdef int check_gradient(const Features* features, double slope, double constant)
 cdef inline void prepare(Weights self, Job* job, Action action, Features* features) noexcept nogil:
     job.action, job.rule, job.table, job.features = action, self.rule, self.cells, features
     job.intercept = self.slots if self.has_intercept else -1
-    job.step = self.step
+    job.step, job.memory = self.step, &self.memory
     job.step.scale, job.step.elapsed = self.decay[0], self.decay[1]
 
 
@@ -215,12 +215,21 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
     cdef Step step = job.step
     cdef Step unpenalised = Step(step.rate, step.beta, 0, 0, 1, step.elapsed)
     cdef bint contiguous = size >= 32 and counts_from_zero(features.slots, size)
-    cdef Memory memory
+    cdef Memory memory = job.memory[0]
     cdef double slope = job.slope, intercept = 0
     if job.intercept >= 0:
         intercept = cells.weight_of(&table[job.intercept], &unpenalised)
 
-    if job.action == READ:
+    if Cell is OGDCell and not contiguous:
+        # Too little arithmetic to repay gathering, and in place a slot may even repeat.
+        if job.action == READ:
+            for i in range(whole):
+                weights[i] = cells.weight_of(&table[features.slots[min(i, size - 1)]], &step)
+        else:
+            for i in range(size):
+                cells.descend(&table[features.slots[i]], 0, slope * features.values[i], &step,
+                              memory)
+    elif job.action == READ:
         if contiguous:
             memcpy(gathered, table, size * sizeof(Cell))
         else:
@@ -231,9 +240,7 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
             gathered[i] = table[features.slots[size - 1]]
         for i in range(whole):
             weights[i] = cells.weight_of(&gathered[i], &step)
-        job.result = dot(weights, features.values, size) + intercept
     else:
-        memory = job.memory[0]
         for i in range(whole):
             cells.descend(&gathered[i], weights[i], slope * features.values[i], &step, memory)
         if contiguous:
@@ -244,9 +251,11 @@ cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
                 table[features.slots[2 * i + 1]] = gathered[2 * i + 1]
         if size % 2:
             table[features.slots[size - 1]] = gathered[size - 1]
-        if job.intercept >= 0:
-            slope *= job.constant
-            cells.descend(&table[job.intercept], intercept, slope, &unpenalised, memory)
+
+    if job.action == READ:
+        job.result = dot(weights, features.values, size) + intercept
+    elif job.intercept >= 0:
+        cells.descend(&table[job.intercept], intercept, slope * job.constant, &unpenalised, memory)
 
 
 cdef inline void work(Job* job) noexcept nogil:

@@ -18,7 +18,7 @@ import numpy as np
 cdef bint AVX2 = use_avx2()
 
 cdef enum:
-    BLOCK_ROWS = 128
+    BLOCK_ROWS = 1024
 
 cpdef enum Layout:
     NULLS

@@ -11,6 +11,7 @@ from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport RowInfo
 from _streamcore.core.hashing cimport key_of
+from _streamcore.core.intrinsics cimport prefetch
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
     AS_NOTHING, CATEGORY, NO_SHORTCUT, SET, TOKEN_SHORTCUT, VALUE, Encoder, close_row, open_row,
@@ -96,6 +97,11 @@ cdef class RecordReader(Reader):
         cdef PyObject* value
         if type(x) is not dict:
             x = as_dict(x)
+        # The values may lie anywhere in memory, and waiting for each in turn is slow.
+        while PyDict_Next(x, &position, NULL, &value):
+            prefetch(value)
+            prefetch(<char*> value + 48)
+        position = 0
         if self.by_type:
             return close_row(self.encoder, put_by_type(self, x, at))
         if self.flattens:

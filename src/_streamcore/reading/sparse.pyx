@@ -162,10 +162,17 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
     cdef uint32_t namespace = 0, key, field
     cdef Py_ssize_t size, unnamed = 0
     cdef double scale = 1, value
+    cdef uint32_t* keys = self.encoder.batch.keys
+    cdef uint32_t* fields = self.encoder.batch.fields
+    cdef double* values = self.encoder.batch.values
     while mark < end:
         name = mark + 1
         mark = next_mark(&marks, b":", b"|", b"|", 33)
         size, value, value_text = mark - name, 1, NULL
+        if likely(namespace and size and mark[0] != b":" and (name - 1)[0] != b"|"):
+            keys[at], fields[at], values[at] = key_of(name, size, namespace), namespace, scale
+            at += 1
+            continue
         if mark[0] == b":":
             value_text = mark + 1
             mark = next_mark(&marks, b":", b"|", b"|", 33)
@@ -196,7 +203,8 @@ cdef inline Py_ssize_t read_features(VWReader self, const char* bar, const char*
         value *= scale
         if unlikely(isinf(value)):
             self.encoder.refuse(NULL, name, mark - name, "is infinite once scaled")
-        at = put_entry(self.encoder.batch, at, key, field, value)
+        keys[at], fields[at], values[at] = key, field, value
+        at += value != 0
     return at
 
 

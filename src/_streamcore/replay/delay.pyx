@@ -298,13 +298,8 @@ cdef inline int schedule(DelayQueue self, int64_t position, double label,
         with gil:
             self.resize("heap", 2 * self.heap_capacity + 16)
             self.bind()
-    cdef Arrival added = Arrival(arrival, position)
-    cdef Py_ssize_t place = self.counts.arrivals
+    raise_into(self.heap, self.counts.arrivals, Arrival(arrival, position))
     self.counts.arrivals += 1
-    while place and is_before(&added, &self.heap[(place - 1) // 2]):
-        self.heap[place] = self.heap[(place - 1) // 2]
-        place = (place - 1) // 2
-    self.heap[place] = added
     return 0
 
 
@@ -317,15 +312,21 @@ cdef inline Arrival pop_arrival(DelayQueue self) noexcept nogil:
     cdef Arrival first = heap[0]
     self.counts.arrivals -= 1
     cdef Py_ssize_t child, place = 0, size = self.counts.arrivals
+    # The gap sinks all the way without a branch on the data; the last entry then rises into it.
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += is_before(&heap[child + 1], &heap[child])
-        if not is_before(&heap[child], &heap[size]):
-            break
+        child += is_before(&heap[child + 1], &heap[child]) & (child + 1 < size)
         heap[place] = heap[child]
         place = child
-    heap[place] = heap[size]
+    raise_into(heap, place, heap[size])
     return first
+
+
+cdef inline void raise_into(Arrival* heap, Py_ssize_t place, Arrival arrival) noexcept nogil:
+    while place and is_before(&arrival, &heap[(place - 1) // 2]):
+        heap[place] = heap[(place - 1) // 2]
+        place = (place - 1) // 2
+    heap[place] = arrival
 
 
 cdef int advance(DelayQueue self, double now) except -1 nogil:
@@ -348,7 +349,7 @@ cdef int advance(DelayQueue self, double now) except -1 nogil:
         if not pending.flags & SETTLED:
             if not pending.time + self.window <= now:
                 break
-            warm(self, self.rows.extent.head + 8 * words_of(pending))
+            warm(self, self.rows.extent.head + 16 * words_of(pending), self.policy == WAIT)
             settle(self, pending, self.rows.extent.head + words_of(pending))
         self.rows.extent.head += words_of(pending)
         self.counts.removed += 1
@@ -358,14 +359,16 @@ cdef int advance(DelayQueue self, double now) except -1 nogil:
 cdef inline int arrive(DelayQueue self, Arrival arrival, double now) except -1 nogil:
     cdef Pending* pending = pending_at(self.rows, <int64_t> arrival.position)
     cdef int64_t age_bin
-    if self.counts.arrivals:
-        warm(self, <int64_t> self.heap[0].position)
+    cdef int64_t upcoming = <int64_t> self.heap[0].position if self.counts.arrivals else -1
+    if self.counts.arrivals > 2:
+        warm(self, <int64_t> self.heap[1].position, True)
+        warm(self, <int64_t> self.heap[2].position, True)
     if self.policy != CORRECTED:
-        return settle(self, pending, -1)
+        return settle(self, pending, upcoming)
     if now < INFINITY:
         age_bin = <int64_t> (bits_of((arrival.time - pending.time) / self.window) >> 50) - 4 * 1007
         self.age_counts[min(max(age_bin, 0), AGE_BINS - 1)] += pending.weight
-    return teach(self, pending, 1, -1)
+    return teach(self, pending, 1, upcoming)
 
 
 cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
@@ -375,7 +378,7 @@ cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
     if pending.successor:
         successor = pending_at(self.rows, <int64_t> stratum.next)
         stratum.time = successor.time
-        warm(self, <int64_t> stratum.next + successor.successor)
+        warm(self, <int64_t> stratum.next + successor.successor, True)
     else:
         stratum.next = -1
     find_soonest(self)
@@ -417,10 +420,10 @@ cdef inline const Pending* peek(DelayQueue self, int64_t position) except? NULL 
     return pending_at(self.rows, position) if 0 <= position < self.rows.extent.tail else NULL
 
 
-cdef inline void warm(DelayQueue self, int64_t position) noexcept nogil:
+cdef inline void warm(DelayQueue self, int64_t position, bint with_features) noexcept nogil:
     """Prefetch the pending rows' memory at a position that is needed soon."""
     cdef int line
-    for line in range(5):
+    for line in range(5 if with_features else 2):
         prefetch(self.rows.words + (position - self.rows.extent.base) + 8 * line)
 
 
