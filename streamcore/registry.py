@@ -12,8 +12,8 @@ from streamcore.errors import nearest
 
 TOPICS = (
     "linear",
-    "tree",
     "optim",
+    "tree",
     "factorization",
     "metrics",
     "drift",

@@ -12,5 +12,6 @@ def main() -> None:
     from streamcore.cli.commands import streamcore
 
     gc.freeze()
+    gc.set_threshold(50_000)
     gc.enable()
     streamcore()

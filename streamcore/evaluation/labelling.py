@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.batch import BadRow
-from _streamcore.core.hashing import fasthash64
+from _streamcore.core.hashing import text_hash
 from streamcore.models.base import Classifier
 from streamcore.models.labels import Classes, group_labels, identity, label_from_text
 
@@ -26,7 +26,7 @@ class Labelling:
 
     def token(self, text: str) -> float:
         if not self._fixed:
-            token = float(fasthash64(text.encode()) >> 12)
+            token = float(text_hash(text.encode()) >> 12)
             self._spellings[token] = text
             return token
         if identity(text) == -1 - self._negative and isinstance(self._classes.labels[0], bool):

@@ -29,6 +29,7 @@ class Head:
         self._sample, self.short = sample, sample(SHORT_HEAD)
         self._long = self.short if self.short.rows < SHORT_HEAD else None
         self.names = Names(self.short.cells)
+        self._profiles: dict[tuple[str, int], Profile] = {}
         if len(self.short.cells) > MAX_COLUMNS:
             raise InputError(f"the log has more than {MAX_COLUMNS:,} columns")
 
@@ -37,7 +38,10 @@ class Head:
             rows = long_head_rows(len(self.short.cells))
             self._long = self._sample(rows) if rows > SHORT_HEAD else self.short
         sample = self._long if long and self._long is not None else self.short
-        return Profile(name, sample.cells[name])
+        key = name, sample.rows
+        if key not in self._profiles:
+            self._profiles[key] = Profile(name, sample.cells[name])
+        return self._profiles[key]
 
     def matching(self, pattern: str | int, option: str) -> list[str]:
         """The columns that a name, a position or a pattern with wildcards stands for."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -100,7 +100,7 @@ class Profile:
         numbers = map(self.parsed.get, self.cells)
         return [number for number in numbers if number is not None and math.isfinite(number)]
 
-    def present(self) -> list[bool]:
-        """Whether each row has a value: not a blank, nor NA where the column is not of words."""
-        absent = {text for text, number in self.parsed.items() if number != number}
-        return [bool(cell) and cell not in absent for cell in self.cells]
+    def present(self) -> Iterator[bool]:
+        """Whether each row has a value: not a blank, nor a word such as NA."""
+        numbers = (self.parsed.get(cell, math.nan) for cell in self.cells)
+        return (number == number for number in numbers)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from _streamcore.reading.delimited import DelimitedReader
 from _streamcore.reading.encoder import Encoder, Kind
@@ -98,10 +98,10 @@ class DelimitedSource(StreamSource):
             return header
         full = [row for row in rows if len(row.cells) in (self.width, self.width - 1)] or rows
         if isinstance(label, str) and not label.isdecimal():
-            named = [row for row in rows if Names(row.cells).place(label) is not None]
-            if not named:
-                self._refuse_label(label, full)
-            return next((row for row in named if row in full), named[0])
+            for row in *full, *rows:
+                if Names(row.cells).place(label) is not None:
+                    return row
+            self._refuse_label(label, full)
         # A title that was saved from a spreadsheet is padded with blank cells.
         first = next((row for row in full if _is_header(row, full, label)), None)
         titles = [row for row in rows if first is not None and row.line < first.line]
@@ -109,7 +109,7 @@ class DelimitedSource(StreamSource):
             return first
         return full[0] if options.header else None
 
-    def _refuse_label(self, label: str, rows: list[HeadRow]) -> None:
+    def _refuse_label(self, label: str, rows: list[HeadRow]) -> NoReturn:
         if "\ufffd" in "".join(rows[0].cells):
             raise InputError(f"{self.name} is not UTF-8; name its encoding with --encoding")
         header = next((row for row in rows if _is_header(row, rows, None)), None)

@@ -30,6 +30,7 @@ class ByteStream:
         self._file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
         status = os.fstat(self._file.fileno())
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.share_read: float | None = None
         self._held = bytearray()
         self._stream: Any = self._file
         self._text = None
@@ -76,6 +77,7 @@ class ByteStream:
         with self._explaining():
             more = self._text.read(1 << 18).encode() if self._text else self._stream.read1(1 << 18)
         self._held += more
+        self._note_position()
         return bool(more)
 
     def head(self, size: int) -> bytes:
@@ -113,10 +115,14 @@ class ByteStream:
             return size
         with self._explaining():
             plain = self._stream is self._file
-            return int((self._stream.readinto1 if plain else self._stream.readinto)(room))
+            size = (self._stream.readinto1 if plain else self._stream.readinto)(room)
+        self._note_position()
+        return int(size)
 
-    def share_read(self) -> float | None:
-        return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) / self.size if self.size else None
+    def _note_position(self) -> None:
+        # Here, because asking from another thread would wait for a read in progress.
+        if self.size:
+            self.share_read = self._file.tell() / self.size
 
     def close(self) -> None:
         if self.size is not None:  # Closing a pipe would wait for a thread that is blocked on it.

@@ -46,7 +46,7 @@ class StreamSource(Source):
         return text + newline if complete else text[: text.rfind(newline) + 1]
 
     def share_read(self) -> float | None:
-        return self.stream.share_read()
+        return self.stream.share_read
 
     def close(self) -> None:
         self.stream.close()

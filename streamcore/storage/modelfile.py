@@ -17,7 +17,7 @@ from streamcore.storage.parameters import describe, rebuild
 from streamcore.storage.state import Persistent, Snapshot, adopt_state, live_state
 
 FORMAT_VERSION = 1
-HASH_NAME = "fasthash64"
+HASH_NAME = "folded-multiply"
 MANIFEST = "manifest.json"
 # Smaller arrays are stored whole: a second member would cost more than their zeros.
 SPARSE_FROM_BYTES = 1024

@@ -1,4 +1,5 @@
-# fasthash64 (Zilong Tan, 2012) and its 32-bit fold. Model files depend on it: never change it.
+# One folded multiplication per word, as in the MUM family of hashes. docs/model-file.md defines
+# it, and model files depend on it: never change it.
 #
 # Text is read in words that end at its last byte, so the 8 bytes before that end must be readable
 # even when the text is shorter. Read buffers are padded, and Python objects have their header.
@@ -6,7 +7,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from _streamcore.core.intrinsics cimport LAST_BYTES
+from _streamcore.core.intrinsics cimport LAST_BYTES, folded_product
 
 
 cdef inline uint64_t load_word(const char* text) noexcept nogil:
@@ -24,32 +25,27 @@ cdef inline uint64_t short_word(const char* text, Py_ssize_t size) noexcept nogi
     return (load_word(text + size - 8) & LAST_BYTES[size]) >> (-8 * size & 63)
 
 
-cdef inline uint64_t mix(uint64_t h) noexcept nogil:
-    h = (h ^ (h >> 23)) * 0x2127599BF4325C37ULL
-    return h ^ (h >> 47)
-
-
 cdef inline uint64_t absorb(uint64_t h, uint64_t word) noexcept nogil:
-    return (h ^ mix(word)) * 0x880355F21E6D1965ULL
+    return folded_product(h ^ word, 0xBF58476D1CE4E5B9ULL)
 
 
-cdef inline uint64_t hash_start(uint64_t seed, Py_ssize_t size) noexcept nogil:
-    return seed ^ (<uint64_t> size * 0x880355F21E6D1965ULL)
+cdef inline uint64_t hash_start(uint64_t seed) noexcept nogil:
+    return seed * 0x9E3779B97F4A7C15ULL
 
 
 cdef inline uint64_t hash64(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
-    """Unlike the original, empty text also absorbs a word, so that blanks need no branch."""
-    cdef uint64_t h = hash_start(seed, size)
+    cdef uint64_t h = hash_start(seed)
     while size > 8:
         h = absorb(h, load_word(text))
         text += 8
         size -= 8
-    return mix(absorb(h, short_word(text, size)))
+    return absorb(h, load_word(text + size - 8) & LAST_BYTES[size])
 
 
-cdef inline uint32_t fold(uint64_t h) noexcept nogil:
-    return <uint32_t> (h - (h >> 32))
+cdef inline uint32_t key_from(uint64_t h) noexcept nogil:
+    """The low bits of one folded product still show the pattern of ids that count up."""
+    return h * 0x9E3779B97F4A7C15ULL >> 32
 
 
 cdef inline uint32_t key_of(const char* text, Py_ssize_t size, uint32_t seed) noexcept nogil:
-    return fold(hash64(text, size, seed))
+    return key_from(hash64(text, size, seed))

@@ -1,7 +1,7 @@
 """The hash of names and categories, for Python callers."""
 
 
-def fasthash64(bytes text, uint64_t seed=0):
+def text_hash(bytes text, uint64_t seed=0):
     return hash64(text, len(text), seed)
 
 

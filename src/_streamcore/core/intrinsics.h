@@ -14,6 +14,11 @@
 #define sc_likely(condition) __builtin_expect(!!(condition), 1)
 #define sc_unlikely(condition) __builtin_expect(!!(condition), 0)
 #define sc_trailing_zeros(word) __builtin_ctzll(word)
+/* The two halves of the 128-bit product, xored. */
+static inline uint64_t sc_folded_product(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
 #define SC_FLATTEN __attribute__((flatten))
 #define SC_NOINLINE __attribute__((noinline))
 #else
@@ -27,6 +32,7 @@ static __inline int sc_trailing_zeros(uint64_t word) {
     _BitScanForward64(&position, word);
     return (int)position;
 }
+#define sc_folded_product(a, b) (((a) * (b)) ^ __umulh(a, b))
 #define SC_FLATTEN
 #define SC_NOINLINE __declspec(noinline)
 #endif

@@ -19,6 +19,7 @@ cdef extern from "_streamcore/core/intrinsics.h" nogil:
     bint unlikely "sc_unlikely"(bint condition)
     int trailing_zeros "sc_trailing_zeros"(uint64_t word)
     uint64_t match_bytes "sc_match_bytes"(const char* text, char a, char b, char c, uint8_t floor)
+    uint64_t folded_product "sc_folded_product"(uint64_t a, uint64_t b)
     bint cpu_has_avx2 "sc_cpu_has_avx2"()
 
 

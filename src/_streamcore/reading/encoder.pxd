@@ -9,7 +9,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Batch, RowInfo, reserve
-from _streamcore.core.hashing cimport absorb, bits_of, fold, hash_start, load_word, mix
+from _streamcore.core.hashing cimport absorb, bits_of, hash_start, key_from, load_word
 from _streamcore.core.intrinsics cimport LAST_BYTES, unlikely
 from _streamcore.reading.numbers cimport digit_values, every_byte, join_digits, non_digits
 
@@ -145,7 +145,7 @@ cdef inline bint plain_token_key(const Column* column, const char* text, Py_ssiz
 
     That of the empty text is the missing key, so blanks cost no branch.
     """
-    cdef uint64_t word, odd = 0, h = hash_start(column.field, size)
+    cdef uint64_t word, odd = 0, h = hash_start(column.field)
     while unlikely(size > 8):
         word = load_word(text)
         odd |= (word - every_byte(b"0")) | word
@@ -154,7 +154,7 @@ cdef inline bint plain_token_key(const Column* column, const char* text, Py_ssiz
         size -= 8
     word = load_word(text + size - 8) & LAST_BYTES[size]
     odd |= (word - (every_byte(b"0") & LAST_BYTES[size])) | word
-    key[0] = fold(mix(absorb(h, word >> (-8 * size & 63))))
+    key[0] = key_from(absorb(h, word))
     return not odd & every_byte(0x80)
 
 

@@ -272,7 +272,7 @@ cdef inline Py_ssize_t put_token(Encoder self, const Column* column, const char*
                                  Py_ssize_t size, Py_ssize_t at) except -1 nogil:
     if self.raw_row is not None:
         return put_raw_text(self, column, text, size, at)
-    cdef uint32_t key = fold(token_hash(self, column, text, size, column.field))
+    cdef uint32_t key = key_from(token_hash(self, column, text, size, column.field))
     return put_entry(self.batch, at, key, column.field, 1)
 
 

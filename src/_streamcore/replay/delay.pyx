@@ -90,7 +90,8 @@ cdef class DelayQueue(Stateful):
     # Those of the call in progress.
     cdef Learner learner
     cdef Scores scores
-    cdef bint has_classes
+    cdef bint has_classes, two_classes
+    cdef bint teaching  # an earlier row, so that a refusal is not the current row's fault
     cdef double negatives_kept
 
     def __init__(self, Policy policy, double window, bint silence_is_negative, bint joins,
@@ -149,13 +150,14 @@ cdef class DelayQueue(Stateful):
         if self.policy == CORRECTED and not (model._learner.can_amend and self.silence_is_negative):
             raise ValueError("this model cannot take a negative back")
         self.learner, self.scores = model._learner, scores
+        self.two_classes = len(model._labels or ()) == 2
         self.has_classes, self.negatives_kept = model._labels is not None, model._negatives_kept
 
     def run(self, Batch batch not None, const double[:] labels, const double[:] weights,
             const double[:] times, const double[:] arrivals, double[:, ::1] out,
             Py_ssize_t start, Py_ssize_t stop):
         """Show rows [start, stop), as `ModelCore._run` does. Times must not go backwards."""
-        cdef Py_ssize_t i = start
+        cdef Py_ssize_t outputs, i = start
         cdef Row row
         cdef RowInfo info
         if self.learner is None or out.shape[1] < self.learner.outputs or batch.infos == NULL:
@@ -173,10 +175,12 @@ cdef class DelayQueue(Stateful):
                         borrow_row(batch, i, &row)
                         info.label, info.weight, info.time = labels[i], weights[i], times[i]
                         info.label_time, info.join_key = arrivals[i], batch.infos[i].join_key
-                        show(self, &row, &info, prediction)
-                        memcpy(&out[i, 0], prediction, min(self.learner.outputs, out.shape[1]) * 8)
+                        outputs = show(self, &row, &info, prediction)
+                        memcpy(&out[i, 0], prediction, min(outputs, out.shape[1]) * 8)
         except BadRow as error:
-            error.row = i
+            if self.teaching:
+                error.cause, error.skippable = f"an earlier row's label is due, but {error}", False
+            error.row, self.teaching = i, False
             raise
 
     def show_one(self, ModelCore model, x, uint64_t key, double time, double weight):
@@ -185,9 +189,9 @@ cdef class DelayQueue(Stateful):
         cdef RowInfo info = RowInfo(NAN, weight, 0, time, NAN, key, 0)
         cdef Row row
         scratch = model.encode(x, &row)
-        show(self, &row, &info, prediction)
+        cdef Py_ssize_t outputs = show(self, &row, &info, prediction)
         model._spare_scratch.append(scratch)
-        return model.labelled(prediction, self.learner.outputs)
+        return model.labelled(prediction, outputs)
 
     def label_one(self, uint64_t key, double label, double time):
         cdef Expected expected = Expected(time, label, key)
@@ -201,15 +205,19 @@ cdef class DelayQueue(Stateful):
 
 
 cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out) except -1 nogil:
+    """Returns how many numbers the prediction has."""
     cdef double memo[MAX_MEMO]
     cdef double label = info.label, arrival = info.label_time
     cdef KeyEntry* entry = NULL
     advance(self, info.time)
     out[1] = 0
     self.learner.serve(row, out, memo)
+    cdef Py_ssize_t outputs = self.learner.outputs
+    if not outputs and self.two_classes:  # No label has arrived yet.
+        out[0], out[1], outputs = 0.5, 0.5, 2
     undo_sampling(out, self.negatives_kept)
     if info.weight == 0 or (label != label and not self.joins):
-        return 0
+        return outputs
     if self.joins:
         entry = find_key(self, info.join_key)
         label, arrival = claim_key(self, entry, info.time), entry.position
@@ -222,7 +230,6 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
     cdef Row kept = row[0]
     kept.size *= self.policy != INSTANT
     cdef int64_t position = self.rows.extent.tail
-    cdef Py_ssize_t outputs = self.learner.outputs
     cdef Py_ssize_t memo_size = self.learner.memo_size
     cdef Pending* pending = self.rows.append(&kept, self.learner.reads_fields, outputs, memo_size)
     pending.time, pending.label, pending.weight = info.time, label, info.weight
@@ -240,7 +247,7 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
         join_stratum(self, position, info)
     elif self.policy == INSTANT and label == label:
         self.learner.learn_served(row, label, info.weight, memo)
-    return 0
+    return outputs
 
 
 cdef inline KeyEntry* find_key(DelayQueue self, uint64_t key) except NULL nogil:
@@ -410,10 +417,15 @@ cdef inline int teach(DelayQueue self, Pending* pending, double y,
         row.upcoming = keys_of(after)
     if pending.memo_size != self.learner.memo_size or self.has_classes and not 0 <= y < MAX_OUTPUTS:
         refuse_damage()
+    self.teaching = True
     if pending.flags & TAUGHT:
-        return self.learner.amend(&row, pending.weight, memo) if y else 0
-    pending.flags |= TAUGHT
-    return self.learner.learn_served(&row, y, pending.weight, memo)
+        if y:
+            self.learner.amend(&row, pending.weight, memo)
+    else:
+        pending.flags |= TAUGHT
+        self.learner.learn_served(&row, y, pending.weight, memo)
+    self.teaching = False
+    return 0
 
 
 cdef inline const Pending* peek(DelayQueue self, int64_t position) except? NULL nogil:
