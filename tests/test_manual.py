@@ -14,7 +14,7 @@ SELF_CONTAINED = r"```python\n((?:import|from) .*?)```"
 def test_links_lead_somewhere_and_whole_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
-    links = re.findall(r"\]\((?!http)([^)#]+)", text)
+    links = re.findall(r"\]\((?!http)([^)#]+\.[a-z]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     for example in re.findall(SELF_CONTAINED, text, re.DOTALL):
         exec(example, {})

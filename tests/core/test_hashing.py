@@ -22,7 +22,9 @@ def test_the_hash_is_the_documented_one(text, seed):
     assert text_hash(text, seed) == documented(text, seed)
 
 
-@pytest.mark.parametrize("form", ["{}", "{:08x}", "{:x}.com", "user-{:012}", "{:x}-and-a-long-tail"])
+@pytest.mark.parametrize(
+    "form", ["{}", "{:08x}", "{:x}.com", "user-{:012}", "{:x}-and-a-long-tail"]
+)
 @pytest.mark.parametrize("bits", [12, 16, 20, 24])
 def test_patterned_ids_in_several_columns_collide_no_more_than_chance(form, bits):
     fields = [name_key(f"C{column}") for column in range(4)]

@@ -44,7 +44,11 @@ def go_on(stored, start, stop):
     X, signal = rows(start, stop)
     if not hasattr(stored, "learn_many"):
         stored.update_many((signal > 1).astype(float))
-        return [float(array.sum()) for array in stored.snapshot().arrays.values() if array.dtype.kind == "i"] + [getattr(stored, "mean", 0)]
+        return [
+            float(array.sum())
+            for array in stored.snapshot().arrays.values()
+            if array.dtype.kind == "i"
+        ] + [getattr(stored, "mean", 0)]
     stored.learn_many(X, signal > 1 if hasattr(stored, "classes") else np.abs(signal))
     return stored._outputs_many(X[:3]).ravel().tolist()
 
@@ -63,7 +67,9 @@ def kinds():
 @pytest.mark.parametrize("name", [name for name, _ in kinds()])
 def test_a_stored_file_opens_and_goes_on_as_it_did(name):
     expected = json.loads((FOLDER / "expected.json").read_text())[name]
-    np.testing.assert_allclose(go_on(sc.load(FOLDER / f"{name}.sc"), 300, 340), expected, 1e-7, 1e-9)
+    np.testing.assert_allclose(
+        go_on(sc.load(FOLDER / f"{name}.sc"), 300, 340), expected, 1e-7, 1e-9
+    )
 
 
 if __name__ == "__main__":
@@ -75,4 +81,6 @@ if __name__ == "__main__":
             go_on(fresh, 0, 300)
             fresh.save(FOLDER / f"{name}.sc")
             expected[name] = go_on(fresh, 300, 340)
-    listing.write_text("{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n")
+    listing.write_text(
+        "{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n"
+    )
