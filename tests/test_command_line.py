@@ -120,3 +120,9 @@ def test_a_terminal_gets_a_progress_bar(log):
     assert b" rows" in os.read(ours, 1 << 16)
     os.close(ours)
     os.close(theirs)
+
+
+def test_pending_rows_can_be_settled_without_a_log(command, log):
+    command("replay", log, "--label", "sold", "--delay", "100", "--save", "m.sc")
+    summary = json.loads(command("replay", "--resume", "m.sc", "--flush", "--json").stdout)
+    assert (summary["scored"], summary["pending"]) == (6000, 0)

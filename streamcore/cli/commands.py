@@ -47,7 +47,7 @@ def streamcore() -> None:
 
 
 @streamcore.command()
-@click.argument("logs", nargs=-1, required=True)
+@click.argument("logs", nargs=-1)
 @options.columns
 @options.learning
 @options.saving
@@ -58,8 +58,11 @@ def streamcore() -> None:
 def replay(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Predict each row of LOGS, score the prediction, then learn from the row.
 
-    LOGS are files, globs or folders; - is stdin.
+    LOGS are files, globs or folders; - is stdin. A resumed run that only settles pending rows
+    needs none.
     """
+    if not logs and not settings["resume"]:
+        raise click.UsageError("Missing argument 'LOGS...'.")
     with reporting() as terminal:
         run = sc.replay(logs, **settings, **terminal)
     if as_json:

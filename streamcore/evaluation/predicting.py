@@ -41,6 +41,8 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
     if not isinstance(model, Model):
         raise ValueError(f"{files[0]} holds a {type(model).__name__}, which is not a model")
     saved = {} if model.history is None else model.history.settings
+    if model.schema is not None and not model.schema.has_header:
+        settings = settings._replace(separator=settings.separator or saved.get("separator"))
     notify = notifier(settings, [])
     facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
     unread = [saved[name] for name in ("label", "weight", "time") if name in saved]

@@ -137,6 +137,8 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
             unused = [c.name for c in schema.columns if c not in schema.features]
             options = options._replace(drop=unused if not fresh else _dropped(schema))
     _check_crosses(model, inputs, found.head)
+    if not inputs[0].has_header:  # A later file has no names to show its separator by.
+        options = options._replace(separator=getattr(inputs[0], "separator", None))
 
     times = [name for name in (options.time, options.label_time) if name in found.head.short.cells]
     if times and options.time_format is None:

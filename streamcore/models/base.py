@@ -47,6 +47,8 @@ class Model(Persistent, ModelCore):
     schema: Schema | None = None
     #: What `replay` needs in order to resume: settings, metrics, position and pending rows.
     history: Any = None
+    # How `learn_many` has known columns in this process. Scoring by the other way finds no weights.
+    _keyed_by: frozenset[str] = frozenset()
 
     def __init__(self, learner: Learner) -> None:
         self._use(learner)
@@ -76,6 +78,7 @@ class Model(Persistent, ModelCore):
         """
         with self._writing():
             batches = list(self._batches(X))
+            self._keyed_by |= _key_kinds(X)
             rows = sum(map(len, batches))
             weights = row_weights(weights, rows)
             labels = self._label_codes(_label_array(y, rows, self.supervised), weights)
@@ -86,6 +89,9 @@ class Model(Persistent, ModelCore):
 
     def _outputs_many(self, X: Any) -> NDArray[np.float64]:
         with self._reading():
+            if self.schema is None and self._keyed_by and not self._keyed_by & _key_kinds(X):
+                (kind,) = self._keyed_by
+                raise InputError(f"this model has learned columns by {kind}, but X's are not")
             parts, start = [np.zeros((0, self._width()))], 0
             for batch in self._batches(X):
                 parts.append(np.zeros((len(batch), self._width())))
@@ -247,6 +253,13 @@ class Classifier(Model):
         self._classes, self._labels = classes, classes.shown()
         if any(label is not None for label in classes.labels):
             self.facts["labels"] = list(classes.labels)
+
+
+def _key_kinds(X: Any) -> frozenset[str]:
+    if is_records(X):
+        return frozenset(("name", "position"))
+    names = getattr(X, "columns", ()) if is_frame(X) else [0]
+    return frozenset("position" if isinstance(n, int | np.integer) else "name" for n in names)
 
 
 def _coded(row: int, code: Any, *arguments: Any) -> float:

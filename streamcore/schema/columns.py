@@ -69,7 +69,7 @@ class Names:
 
     def resolve(self, name: str | int, option: str) -> str:
         """The column that an option names, by name or by position from 0."""
-        place = None if isinstance(name, int) else self.place(name)
+        place = self.place(name)
         if place is None and str(name).isdecimal() and int(name) < len(self.names):
             place = int(name)
         if place is None:

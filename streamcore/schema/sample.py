@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,6 +55,8 @@ def as_text(value: Any) -> str:
         return value.decode(errors="replace").strip()
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, timedelta):
+        return repr(value.total_seconds())
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return LIST_CELL if len(value) else ""
     if value is None or type(value).__name__ == "NAType" or value != value:

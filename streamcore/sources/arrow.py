@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -64,7 +65,10 @@ def _readable(array: Any, column: ColumnPlan) -> ArrowColumn:
         return ArrowColumn(_LAYOUTS[kind], array)
     if types.is_floating(kind):
         return ArrowColumn(Layout.FLOAT64, array.cast(pa.float64()))
-    if (types.is_integer(kind) and kind != pa.uint64()) or types.is_duration(kind):
+    if types.is_duration(kind):
+        seconds = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+        return ArrowColumn(Layout.FLOAT64, pa.array(seconds))
+    if types.is_integer(kind) and kind != pa.uint64():
         return ArrowColumn(Layout.INT64, array.cast(pa.int64()))
     if types.is_fixed_size_binary(kind):
         return ArrowColumn(Layout.LARGE_STRING, array.cast(pa.large_binary()))
@@ -202,6 +206,9 @@ def frame_source(frame: Any, name: str) -> Source:
 
 
 def _from_pandas(series: Any) -> Any:
+    kind = getattr(series.dtype, "categories", series).dtype
+    if kind.name.startswith(("interval", "period")):  # Arrow would store their parts as numbers.
+        return pa.array(series.astype(object).map(str, na_action="ignore"), from_pandas=True)
     try:
         # NaN is missing anyway, and leaving it in place saves a pass over a column of floats.
         return pa.array(series, from_pandas=series.dtype != "float64")

@@ -10,7 +10,7 @@ from _streamcore.reading.encoder import Encoder, Kind
 from _streamcore.reading.numbers import read_numbers
 from streamcore.errors import InputError, nearest
 from streamcore.models.labels import truth
-from streamcore.schema.columns import MAX_COLUMNS, Names
+from streamcore.schema.columns import MAX_COLUMNS, Column, Names, Schema
 from streamcore.schema.plan import Plan
 from streamcore.schema.sample import Sample
 from streamcore.sources.base import Parser, ReadOptions
@@ -18,6 +18,7 @@ from streamcore.sources.stream import ByteStream
 from streamcore.sources.text import ChunkParser, StreamSource, as_chunk
 
 SEPARATORS = "\t;,|"  # On a tie the earlier wins: commas also occur in numbers, and bars in tags.
+NO_SEPARATOR = "\x1f"  # For a file of one column, whose cells may hold any of those.
 SHAPE_ROWS = 50
 POINT_ROWS = 1000
 
@@ -38,7 +39,7 @@ class HeadRow(NamedTuple):
 class DelimitedSource(StreamSource):
     def __init__(self, stream: ByteStream, options: ReadOptions) -> None:
         super().__init__(stream)
-        self.separator = options.separator or self._find_separator()
+        self.separator = options.separator or self._find_separator(options.schema)
         rows = self._split(self.separator, SHAPE_ROWS)
         if not rows:
             raise InputError(f"{self.name} is empty")
@@ -48,7 +49,7 @@ class DelimitedSource(StreamSource):
         header = self._find_header(rows, options)
         self.has_header = header is not None
         if header is None:
-            self.names = self._positions(options)
+            self.names = self._positions(options, rows)
         else:
             self._take_header(header, [row for row in rows if row.line > header.line])
         if (twice := Names(self.names).repeated()) is not None:
@@ -68,8 +69,11 @@ class DelimitedSource(StreamSource):
                 return [HeadRow(*row) for row in found[:rows]]
             lines *= 4
 
-    def _find_separator(self) -> str:
+    def _find_separator(self, schema: Schema | None) -> str:
         start = self.head_rows(SHAPE_ROWS)
+        first_line = start.split(self.newline.encode(), 1)[0].decode(errors="replace").strip('"\r')
+        if schema and schema.has_header and schema.names.place(first_line) is not None:
+            return NO_SEPARATOR
         if start[:4].lower() == b"sep=" and start[5:6] in b"\r\n":  # Excel's hint.
             return chr(start[4])
         present = [separator for separator in SEPARATORS if separator.encode() in start]
@@ -139,14 +143,17 @@ class DelimitedSource(StreamSource):
         self.first_line += self.stream.head(header.end).count(self.newline.encode())
         self.stream.skip(header.end)
 
-    def _positions(self, options: ReadOptions) -> list[str]:
+    def _positions(self, options: ReadOptions, rows: list[HeadRow]) -> list[str]:
         if options.schema is None:
             return [str(place) for place in range(self.width)]
         columns = options.schema.columns
         unlabelled = [column for column in columns if column.role != "label"]
-        for known in columns, unlabelled:
-            if len(known) == self.width:
-                return [column.name for column in known]
+        widths = (
+            (self.width,) if any(row.cells[-1] for row in rows) else (self.width, self.width - 1)
+        )
+        if layouts := [known for known in (columns, unlabelled) if len(known) in widths]:
+            # A blank last cell may be a column, or only a separator at the end of each line.
+            return [column.name for column in min(layouts, key=lambda known: _misfits(known, rows))]
         raise InputError(
             f"{self.name} has {self.width:,} columns and no header, "
             f"but the model has {len(columns):,}"
@@ -181,7 +188,9 @@ class DelimitedSource(StreamSource):
                 f"{self.place(self.first_line + found[0].line)}: the row does not have "
                 f"{self.width:,} cells, as the header does"
             )
-        # Ragged rows are reported when they are read; until then they stand as blank ones.
+        # Ragged rows and repeats of the header are reported when they are read. Until then they
+        # stand as blank rows, and decide nothing.
+        whole = [cells for cells in whole if not self.has_header or cells != self.names]
         whole += [[""] * self.width] * (len(found) - len(whole))
         columns: list[Sequence[str]] = list(zip(*whole, strict=True)) or [()] * self.width
         if self.point == ",":
@@ -210,6 +219,16 @@ def _usual_width(rows: list[HeadRow]) -> tuple[int, int]:
     """How many rows have the most common width above one, and that width."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _misfits(columns: list[Column], rows: list[HeadRow]) -> int:
+    """How many cells would be text where these columns expect a number or a yes-or-no label."""
+    return sum(
+        read_numbers([cell])[0] is None and truth(cell) is None
+        for row in rows
+        for column, cell in zip(columns, row.cells, strict=False)
+        if column.numeric or column.role in ("label", "count", "number", "value")
+    )
 
 
 def _is_title(row: HeadRow, width: int) -> bool:

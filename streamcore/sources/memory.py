@@ -1,6 +1,6 @@
 """Data that is already in Python."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ MATRIX_BATCH_ROWS = 2048
 
 
 def memory_source(data: Any, label: str | int | None = None, name: str | None = None) -> Source:
+    if isinstance(data, Mapping):
+        raise TypeError("expected rows, but got one dict; put columns in a frame first")
     if is_frame(data):
         from streamcore.sources.arrow import frame_source
 

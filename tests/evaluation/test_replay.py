@@ -121,3 +121,44 @@ def test_the_monitor_names_a_shifted_column_also_across_a_resume(tmp_path):
     assert (incident["kind"], incident["columns"]) == ("covariate shift", ["land"])
     sc.replay(log[:20_500], label="y", monitor=True, save=tmp_path / "m.sc")
     assert sc.replay(log[20_500:], resume=tmp_path / "m.sc").incidents == [incident]
+
+
+@pytest.mark.parametrize(
+    ("log", "label", "requests", "rows"),
+    [
+        ("1,a|b\n0,c|d\n1,a|d\n0,c\n" * 40, 0, "a|b\nc|d\n", [{1: "a|b"}, {1: "c|d"}]),
+        ("y,t\n" + "1,a; b\n0,c\n" * 40, "y", 't\na; b\n""\nc\n', [{"t": "a; b"}, {}, {"t": "c"}]),
+        (
+            "1,US,8.5\n0,DE,1.5\n" * 40,
+            0,
+            "US,8.5,\nDE,1.5,\n",
+            [{1: "US", 2: 8.5}, {1: "DE", 2: 1.5}],
+        ),
+        ("1,US,8.5\n0,DE,1.5\n" * 40, 0, "1,US,\n0,DE,\n", [{1: "US"}, {1: "DE"}]),
+    ],
+    ids=["tags", "one column", "trailing separator", "blank last column"],
+)
+def test_predict_reads_narrow_and_headerless_files_as_trained(write, log, label, requests, rows):
+    model = sc.replay(write("log.csv", log), label=label).model
+    expected = [model.predict_proba_one(x)[True] for x in rows]
+    assert sc.predict(model, write("requests.csv", requests)).tolist() == expected
+
+
+def test_an_integer_label_is_a_columns_name_before_it_is_a_position():
+    frame = pd.DataFrame({1: ["a", "b", "c"] * 20, 0: [1, 0, 0] * 20})
+    assert sc.replay(frame, label=0).schema["0"].role == "label"
+
+
+def test_a_repeated_header_is_a_bad_row_and_not_a_class(write):
+    with pytest.raises(sc.InputError, match="line 42, column 'kind': 'kind' is a third label"):
+        sc.replay(write("log.csv", ("land,kind\n" + "us,ham\nde,spam\n" * 20) * 2), label="kind")
+
+
+def test_durations_intervals_and_periods_read_alike_in_frames_and_dicts():
+    k = np.arange(300) * 7 % 11
+    columns = {"took": pd.to_timedelta(k, unit="s"), "band": pd.cut(k, 3), "y": k > 4}
+    frame = pd.DataFrame(columns | {"month": pd.period_range("2020-01", periods=11, freq="M")[k]})
+    run = sc.replay(frame, label="y")
+    assert len(run.schema.features) == 3
+    expected = [run.model.predict_proba_one(x)[True] for x in frame.to_dict("records")]
+    assert run.model.predict_proba_many(frame)[:, 1].tolist() == expected

@@ -75,3 +75,10 @@ def test_learning_beside_another_call_is_an_error():
         finally:
             leave.set()
     assert model.predict_one({0: 1}) == 1
+
+
+def test_an_array_is_refused_by_a_model_that_learned_named_columns():
+    frame, model = pd.DataFrame({"a": [1.0, -1.0]}), sc.linear.LogisticRegression(bits=8)
+    model.learn_many(frame, [1, 0])
+    with pytest.raises(sc.InputError, match="by name"):
+        model.predict_proba_many(frame.to_numpy())

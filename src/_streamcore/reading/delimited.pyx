@@ -118,7 +118,10 @@ cdef class DelimitedReader(TextReader):
                 split_with_avx2(self, &count)
             else:
                 count = split_row(self)
-            if is_blank(self, count) and not (self.keeps_empty_rows and count == self.width > 1):
+            if is_blank(self, count) and not (
+                self.keeps_empty_rows and count == self.width
+                and (count > 1 or self.row_start[0] == b'"')
+            ):
                 continue
             at = open_row(self.encoder, line)
             if unlikely(count != self.width or self.flaw):

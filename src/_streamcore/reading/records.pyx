@@ -19,7 +19,7 @@ from _streamcore.reading.encoder cimport (
 )
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from numbers import Integral, Number
 
 import numpy as np
@@ -339,6 +339,8 @@ cdef object simplified(RecordReader self, const Column* column, object value):
         return None
     if isinstance(value, (date, np.datetime64)):
         return None if value != value else str(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, np.bool_):
         return bool(value)
     if isinstance(value, Integral):
