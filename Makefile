@@ -32,15 +32,14 @@ $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-# Without build isolation, only the kernels that changed are compiled again.
 $(VENV)/installed: $(VENV)/has-build
-	@echo "Compiling the kernels, which takes a few minutes the first time."
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	@echo "Compiling the kernels, which takes a few minutes."
 	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
-	touch $@
+	touch $@ $(VENV)/built
 
-$(VENV)/built: $(KERNELS) setup.py $(VENV)/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+# After an edit. From the second time on, only the kernels that changed are compiled.
+$(VENV)/built: $(KERNELS) setup.py | $(VENV)/installed
+	test -z "$$(find $^ -newer $@)" || $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
 .PRECIOUS: $(VENV)/has-%
