@@ -14,7 +14,7 @@ test: $(VENV)/built $(VENV)/has-test
 lint: $(VENV)/built $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint src
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint src
 	$(BIN)/mypy
 
 bench: $(VENV)/built $(VENV)/has-test $(VENV)/has-peers
