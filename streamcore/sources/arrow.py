@@ -20,7 +20,7 @@ from streamcore.sources.base import Parser, Source
 
 BATCH_CELLS = 160_000
 PARQUET_BATCH_CELLS = 6_000_000
-SMALL_DICTIONARY_BYTES = 200_000
+SMALL_DICTIONARY_BYTES = 100_000
 
 _LAYOUTS = {
     pa.null(): Layout.NULLS,
@@ -43,6 +43,15 @@ def _as_strings(array: Any) -> ArrowColumn:
     if _LAYOUTS.get(array.type) not in _TEXT_LAYOUTS:
         array = array.cast(pa.large_string())
     return ArrowColumn(_LAYOUTS[array.type], array)
+
+
+def _widened(array: Any) -> Any:
+    """Integers as int64. Arrow's own cast would add 45 ms of imports to every start."""
+    validity, data = array.buffers()
+    narrow = np.frombuffer(data or b"", str(array.type), array.offset + len(array))
+    start = array.offset & -8  # A whole byte of the validity bitmap.
+    buffers = [validity and validity[start // 8 :], pa.py_buffer(narrow[start:].astype(np.int64))]
+    return pa.Array.from_buffers(pa.int64(), len(array), buffers, offset=array.offset - start)
 
 
 def _readable(array: Any, column: ColumnPlan) -> ArrowColumn:
@@ -69,7 +78,7 @@ def _readable(array: Any, column: ColumnPlan) -> ArrowColumn:
         seconds = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
         return ArrowColumn(Layout.FLOAT64, pa.array(seconds))
     if types.is_integer(kind) and kind != pa.uint64():
-        return ArrowColumn(Layout.INT64, array.cast(pa.int64()))
+        return ArrowColumn(Layout.INT64, _widened(array))
     if types.is_fixed_size_binary(kind):
         return ArrowColumn(Layout.LARGE_STRING, array.cast(pa.large_binary()))
     return _as_strings(array)  # Booleans, decimals and large ids mean what their text means.
@@ -260,7 +269,8 @@ class ParquetSource(ArrowSource):
             names = {stored: name for stored, name in names.items() if name in tops}
             rows, options = self._batch_rows(len(names)), {"read_dictionary": self._dictionaries()}
         with self._open(**options) as file:
-            batches = file.iter_batches(rows, columns=list(names))
+            # On two cores, one decodes and the other learns.
+            batches = file.iter_batches(rows, columns=list(names), use_threads=pa.cpu_count() > 2)
             for batch in batches if wanted is None else _one_ahead(batches):
                 yield (
                     batch.num_rows,

@@ -189,3 +189,12 @@ def test_damaged_files_are_errors(table, tmp_path, write):
         sc.replay(write("log.jsonl", '{"a": "x", "y": 1}\n{"a": \n'), label="y")
     with pytest.raises(sc.InputError, match="row 1, column 'x': the value is infinite"):
         sc.replay(pd.DataFrame({"x": [0.5, np.inf], "y": [0, 1]}), label="y")
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint16", "int32", "uint64", "float32"])
+def test_narrow_numbers_in_slices_read_as_wide_ones(replayed, kind):
+    wide = pa.table(
+        {"n": [None if i % 7 == 0 else i * i % 101 for i in range(300)], "y": [0, 1] * 150}
+    )
+    narrow = pa.Table.from_batches(wide.cast(pa.schema({"n": kind, "y": kind})).to_batches(37))
+    np.testing.assert_array_equal(replayed(narrow, label="y")[1], replayed(wide, label="y")[1])
