@@ -398,7 +398,7 @@ cdef inline void update_cells(Pass* p) noexcept nogil:
     cdef const double* values = p.features.values
     cdef const double* terms = p.features.work
     cdef Cell* cell
-    cdef double variance, squared, per_unit
+    cdef double variance, squared, per_unit, unit
     cdef Py_ssize_t i, size = p.features.size
     cdef int k
     for i in range(size):
@@ -410,8 +410,10 @@ cdef inline void update_cells(Pass* p) noexcept nogil:
                 gains.shrink[k] * variance * variance * squared - gains.relax[k] * cell.certainty[k]
             )
     for i in range(size if gains.has_numbers else 0):
-        if not is_indicator(&gains.table[slots[i]], values[i]):
-            measure_unit(&gains.table[slots[i]], values[i], terms[4 * i + 3])
+        cell, unit = &gains.table[slots[i]], terms[4 * i + 3]
+        # Two categories of one row that share a slot must not make it a number for good.
+        if not is_indicator(cell, 1 if values[i] == 2 and unit == 1 else values[i]):
+            measure_unit(cell, values[i], unit)
 
 
 cdef inline void visit(Pass* p) noexcept nogil:
