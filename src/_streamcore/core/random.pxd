@@ -1,7 +1,6 @@
 # SplitMix64 (Steele, Lea and Flood 2014). Its whole state is one word, so a kernel keeps it in
 # a state array and it is saved with the rest.
 
-from libc.math cimport cos, log, sqrt, M_PI
 from libc.stdint cimport uint64_t
 
 
@@ -19,8 +18,3 @@ cdef inline uint64_t random_word(uint64_t* state) noexcept nogil:
 cdef inline double random_uniform(uint64_t* state) noexcept nogil:
     """Uniform on [0, 1)."""
     return (random_word(state) >> 11) * (1.0 / 9007199254740992.0)
-
-
-cdef inline double random_normal(uint64_t* state) noexcept nogil:
-    cdef double radius = sqrt(-2 * log(1 - random_uniform(state)))
-    return radius * cos(2 * M_PI * random_uniform(state))

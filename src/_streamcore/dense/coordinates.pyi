@@ -5,8 +5,6 @@ from numpy.typing import NDArray
 
 from _streamcore.core.state import Stateful
 
-MAX_DENSE_FEATURES: int
-
 class Coordinates(Stateful):
     size: int
     limit: int

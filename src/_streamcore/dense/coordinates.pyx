@@ -12,7 +12,6 @@ import numpy as np
 
 from _streamcore.core.batch import BadRow
 
-MAX_DENSE_FEATURES = MAX_DENSE
 # Leaves room for a weighted sum of products of squares.
 cdef double LARGEST = 1e50
 # In a sum of squares, a value JUMP times all earlier ones rounds every one of them away.

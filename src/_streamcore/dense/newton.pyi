@@ -1,8 +1,6 @@
 from _streamcore.core.loss import Loss
 from _streamcore.dense.learner import DenseLearner
 
-MAX_SECOND_ORDER_FEATURES: int
-
 class NewtonLearner(DenseLearner):
     def __init__(
         self,

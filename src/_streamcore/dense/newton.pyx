@@ -20,7 +20,6 @@ from _streamcore.core.batch import BadRow
 cdef enum:
     MAX_FEATURES = 2048
 
-MAX_SECOND_ORDER_FEATURES = MAX_FEATURES
 cdef bint AVX2 = use_avx2()
 # A prior variance that dwarfs any feature's, so that the intercept carries no penalty.
 cdef double DIFFUSE = 1e150

@@ -25,17 +25,6 @@ cdef inline void welford_merge(Welford* self, const Welford* other) noexcept nog
         self.m2 += m2
 
 
-cdef inline void welford_fade(Welford* self, double factor) noexcept nogil:
-    """Multiply the weight of everything seen so far."""
-    self.weight *= factor
-    self.m2 *= factor
-
-
 cdef inline double welford_variance(const Welford* self) noexcept nogil:
     """The population variance; 0 when empty."""
     return self.m2 / self.weight if self.weight > 0 else 0
-
-
-cdef inline double welford_sample_variance(const Welford* self) noexcept nogil:
-    """The unbiased variance, with weights read as counts; 0 until they exceed 1."""
-    return self.m2 / (self.weight - 1) if self.weight > 1 else 0
