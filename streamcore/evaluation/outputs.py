@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from _streamcore.core.batch import BadRow
+from _streamcore.core.batch import BadRow, Batch
+from streamcore.evaluation.options import Options
 from streamcore.models.base import Classifier, Model
+from streamcore.sources.pipeline import row_error, row_place
 from streamcore.storage.atomic import replacing
 
 
@@ -84,17 +86,23 @@ class PredictionWriter:
 
 
 class Rejects:
-    """Reports skipped rows: the first few as notices, and all of them in a file if there is one."""
+    """Stops at a bad row, or skips it: the first few with a notice, and all into --rejects."""
 
     NOTICES = 3
 
-    def __init__(self, path: Any, cleanup: ExitStack, notify: Callable[[str], None]) -> None:
-        self._stream = None if path is None else output_stream(path, cleanup)
-        self._notify, self.count = notify, 0
+    def __init__(self, options: Options, cleanup: ExitStack, notify: Callable[[str], None]) -> None:
+        self._stream = None if options.rejects is None else output_stream(options.rejects, cleanup)
+        self._skips, self._notify, self.count = options.on_bad_row == "skip", notify, 0
         if self._stream is not None:
             self._stream.write(b"place,column,reason,row\n")
 
-    def add(self, place: str, error: BadRow) -> None:
+    def stops(self, error: BadRow) -> bool:
+        return not (self._skips and error.skippable)
+
+    def refuse(self, batch: Batch, row: int, error: BadRow) -> None:
+        if self.stops(error):
+            raise row_error(batch, row, error)
+        place = row_place(batch, row)
         self.count += 1
         if self.count <= self.NOTICES:
             self._notify(f"skipped {place}: {error}")

@@ -21,7 +21,7 @@ from streamcore.evaluation.run import notifier
 from streamcore.models.base import Classifier, Model
 from streamcore.schema.plan import ColumnPlan
 from streamcore.sources.files import Inputs
-from streamcore.sources.pipeline import read_batches, row_error, row_place
+from streamcore.sources.pipeline import read_batches
 from streamcore.storage.modelfile import load
 
 OPTIONS = ("format", "encoding", "separator", "decimal", "header", "on_bad_row", "rejects")
@@ -54,7 +54,7 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(closing(Inputs(data, settings.reading(model.schema))))
         check_outputs({"--output": output, "--rejects": settings.rejects}, inputs.paths + files)
-        rejects = Rejects(settings.rejects, cleanup, notify)
+        rejects = Rejects(settings, cleanup, notify)
         write = (
             parts.append
             if output is None
@@ -66,9 +66,7 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
             ):
                 outputs, faults = _predict_batch(model, batch)
                 for row in sorted(faults):
-                    if settings.on_bad_row != "skip" or not faults[row].skippable:
-                        raise row_error(batch, row, faults[row])
-                    rejects.add(row_place(batch, row), faults[row])
+                    rejects.refuse(batch, row, faults[row])
                 predictions = served(model, outputs, by_label)
                 predictions[list(faults)] = math.nan
                 write(predictions)

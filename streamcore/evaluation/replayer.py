@@ -31,7 +31,7 @@ from streamcore.models.base import Classifier, Model
 from streamcore.schema.plan import Plan
 from streamcore.sources.base import Source
 from streamcore.sources.files import Inputs
-from streamcore.sources.pipeline import read_batches, row_error, row_place
+from streamcore.sources.pipeline import read_batches, row_error
 from streamcore.sources.times import TimeReader, show_time, span_length
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Replayer:
         if options.predictions is not None:
             stream = output_stream(options.predictions, cleanup)
             self._predictions = PredictionWriter(stream, self.model)
-        self._rejects = Rejects(options.rejects, cleanup, self._notify)
+        self._rejects = Rejects(options, cleanup, self._notify)
 
     def _read(self, source: Source) -> Any:
         return read_batches(source, self._plan, self.options.threads, self._spare)
@@ -210,7 +210,7 @@ class Replayer:
         self.model._meet_fields(batch)
         out = np.zeros((len(batch), self.model._width()))
         every, first = self.options.save and self.options.checkpoint_every, start
-        barrier = min([end, *(row for row in faults if self._stops(faults[row]))])
+        barrier = min([end, *(row for row in faults if self._rejects.stops(faults[row]))])
         while start < end:
             stop = barrier if not every else min(barrier, start + every - self._rows_seen() % every)
             with self._step():
@@ -222,7 +222,7 @@ class Replayer:
                 if times is not None and stop > start and np.isfinite(times.clock[stop - 1]):
                     self._facts["clock"] = float(times.clock[stop - 1])
                 reading.consume(batch, start, stop)
-                if stop < end and stop in faults and self._stops(faults[stop]):
+                if stop < end and stop in faults and self._rejects.stops(faults[stop]):
                     self._refuse(batch, stop, faults[stop])
             if every and stop > start and self._rows_seen() % every == 0:
                 self._save()
@@ -290,18 +290,13 @@ class Replayer:
                 # Late labels are not known yet, so then only the inputs are watched.
                 known = labels if self._queue is None else np.full(len(batch), math.nan)
                 self.history.monitor.observe(batch, known, weights, out, start, reached)
-            if reached < stop and self._stops(faults[reached]):
+            if reached < stop and self._rejects.stops(faults[reached]):
                 return reached
             start = reached + 1
         return stop
 
-    def _stops(self, error: BadRow) -> bool:
-        return self.options.on_bad_row != "skip" or not error.skippable
-
     def _refuse(self, batch: Batch, row: int, error: BadRow) -> None:
-        if self._stops(error):
-            raise row_error(batch, row, error)
-        self._rejects.add(row_place(batch, row), error)
+        self._rejects.refuse(batch, row, error)
         self._facts["rejected"] += 1
 
     def _read_conversions(self, time: float) -> None:
