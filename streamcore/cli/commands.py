@@ -54,6 +54,8 @@ def streamcore() -> None:
 @options.late_labels
 @options.files
 @options.running
+@options.cluster
+@options.sharding
 @options.as_json
 def replay(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Predict each row of LOGS, score the prediction, then learn from the row.

@@ -134,6 +134,19 @@ running = group(
     option("--rejects", "FILE", "Write the skipped rows here, with their reasons."),
     option("--threads", "N", "Threads in all; results do not depend on it.", type=int),
 )
+cluster = group(
+    option("--workers", "N", "Work on N processes of this machine.", type=int),
+    option("--scheduler", "ADDRESS", "Work on a running Dask cluster."),
+)
+sharding = group(
+    option(
+        "--shards",
+        "N",
+        "Learn N parts of the log side by side (default: one per worker).",
+        type=int,
+    ),
+    option("--sync-every", "ROWS", "Merge the shards' models after this many rows each.", type=int),
+)
 saving = group(
     option("--save", "FILE", "Write the model, also if the run is cut short."),
     option("--resume", "FILE", "Go on from a saved model, with its settings."),

@@ -69,6 +69,12 @@ class Options(NamedTuple):
     header: bool | None = None
     on_bad_row: str | None = None
     threads: int | None = None
+    # Scaling
+    workers: int | None = None
+    scheduler: str | None = None
+    client: Any = None
+    shards: int | None = None
+    sync_every: int | None = None
     # Writing
     resume: Any = None
     save: FilePath | None = None
@@ -106,6 +112,10 @@ class Options(NamedTuple):
                 raise conflict(flag(name), given, before)
         inherited = {name: saved.get(name) for name in INHERITED if getattr(self, name) is None}
         return self._replace(**{name: saved.get(name) for name in FIXED}, **inherited)
+
+    @property
+    def distributed(self) -> bool:
+        return any(value is not None for value in (self.workers, self.scheduler, self.client))
 
     def settings(self) -> dict[str, Any]:
         """What is saved with the model."""
@@ -181,6 +191,9 @@ _STANDARD: dict[str, Callable[[Any, str], Any]] = {
     "format": lambda name, option: folded(name),
     "negatives_kept": _within(above=0, at_most=1),
     "threads": _within(at_least=1, at_most=256, whole=True),
+    "workers": _within(at_least=1, at_most=1024, whole=True),
+    "shards": _within(at_least=1, at_most=4096, whole=True),
+    "sync_every": _within(at_least=1, whole=True),
     "passes": _within(at_least=1, at_most=100_000, whole=True),
     "checkpoint_every": _within(at_least=1, whole=True),
 }
