@@ -50,6 +50,7 @@ def streamcore() -> None:
 @click.argument("logs", nargs=-1)
 @options.columns
 @options.learning
+@options.deciding
 @options.saving
 @options.late_labels
 @options.files

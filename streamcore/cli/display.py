@@ -4,30 +4,20 @@ import sys
 import textwrap
 import time
 from collections import defaultdict
+from itertools import groupby
 from typing import Any, Self
 
 import click
 
-from streamcore.evaluation.run import Run
+from streamcore.evaluation.result import Run
+from streamcore.evaluation.shown import METRICS, POLICIES, ShownTable, metric_text, shown_table
 from streamcore.schema.columns import FEATURE_ROLES, Column, Schema
 
 # Quick runs end before the bar would show, and never pay for importing it.
 SECONDS_BEFORE_BAR = 0.4
 MOST_NAMES = 12
-
-_METRICS = {
-    "log_loss": ("Log loss", "predicting the base rate"),
-    "auc": ("AUC", ""),
-    "calibration": ("Calibration", "predicted over observed"),
-    "accuracy": ("Accuracy", "repeating the last label"),
-    "rmse": ("RMSE", "predicting the mean"),
-    "mae": ("MAE", ""),
-}
-_POLICIES = {
-    "corrected": "conversions are learned as they arrive",
-    "wait": "rows are learned once their label is final",
-    "instant": "LEAKS THE FUTURE, so these figures are only an upper bound",
-}
+MOST_LINES = 30
+MOST_CHARACTERS = 70
 
 
 def printable(text: str) -> str:
@@ -90,15 +80,17 @@ def _role_lines(schema: Schema) -> list[str]:
 
 
 def _metric_lines(metrics: dict[str, float | None]) -> list[str]:
-    def shown(name: str) -> str:
-        value = metrics[name]
-        return "undefined" if value is None else format(value, ".6g" if "mae" in metrics else ".5f")
-
     lines = []
-    for name, (title, note) in _METRICS.items():
+    for name, (title, note) in METRICS.items():
         if name in metrics:
-            note += f": {shown(f'baseline_{name}')}" if f"baseline_{name}" in metrics else ""
-            lines.append(f"{title:<12}{shown(name)}" + (f"   ({note})" if note else ""))
+            note += (
+                f": {metric_text(name, metrics[f'baseline_{name}'])}"
+                if f"baseline_{name}" in metrics
+                else ""
+            )
+            lines.append(
+                f"{title:<12}{metric_text(name, metrics[name])}" + (f"   ({note})" if note else "")
+            )
     return lines
 
 
@@ -120,7 +112,7 @@ def run_summary(run: Run, saved: str | None) -> str:
     if policy := run.settings.get("delay_policy"):
         odd = [f"{n:,} {what}" for what, n in run.labels.items() if n or "on" in run.settings]
         notes = [
-            f"{policy}: {_POLICIES[policy]}",
+            f"{policy}: {POLICIES[policy]}",
             ", ".join(odd).replace("ahead", "ahead of the clock"),
         ]
         if run.pending:
@@ -128,10 +120,45 @@ def run_summary(run: Run, saved: str | None) -> str:
                 "pending rows are settled by the next --resume, or now by --as-of or --flush"
             )
         lines += _section("Labels", notes)
-    if run.settings.get("monitor"):
-        lines += _section("Drift", [each["message"] for each in run.incidents] or ["none found"])
+    if run.settings.get("monitor") or "guard" in run.settings:
+        messages = [incident["message"] for incident in run.incidents]
+        lines += _section("Incidents", _elided(messages, "... {:,} more ...") or ["none found"])
     lines += _section("Rows", [f"{rows} ({run.seconds:.2f} s)"])
+    for name in "windows", "segments", "leaderboard":
+        if rows_of_table := shown_table(name, run.tables[name]):
+            lines += ["", *_table_lines(rows_of_table, name)]
     return "\n".join([*lines, "", *_metric_lines(run.metrics)])
+
+
+def _elided(lines: list[str], gap: str) -> list[str]:
+    if len(lines) <= MOST_LINES + 1:
+        return lines
+    return [
+        *lines[: MOST_LINES // 2],
+        gap.format(len(lines) - MOST_LINES),
+        *lines[-MOST_LINES // 2 :],
+    ]
+
+
+def _table_lines(table: ShownTable, name: str) -> list[str]:
+    cells = [
+        [printable(cell)[:MOST_CHARACTERS] for cell in row] for row in [table.heads, *table.rows]
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    head, *lines = (
+        "  ".join(
+            cell.rjust(width) if numeric else cell.ljust(width)
+            for cell, width, numeric in zip(row, widths, table.numeric, strict=True)
+        ).rstrip()
+        for row in cells
+    )
+    gap = (
+        f"... {{:,}} more {name if name != 'leaderboard' else 'settings'}; --json has them all ..."
+    )
+    if name != "segments":
+        return [head, *_elided(lines, gap)]
+    by_column = groupby(zip(table.rows, lines, strict=True), lambda pair: pair[0][0])
+    return [head, *(x for _, part in by_column for x in _elided([line for _, line in part], gap))]
 
 
 def _details(column: Column) -> str:

@@ -1,5 +1,6 @@
 """The command line's options, in groups that commands share."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +61,15 @@ def _settings(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, An
     return {name: parse_value(text) for name, text in _pairs(texts).items()} or None
 
 
+def _grid(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, list[Any]] | None:
+    grid: dict[str, list[Any]] = {}
+    for name, values in (pair for text in texts for pair in _pairs((text,)).items()):
+        # A comma within brackets belongs to its value, as in InverseSqrt(0.5, 10).
+        parts = [part.strip() for part in re.split(r",(?![^(\[]*[)\]])", values)]
+        grid.setdefault(name, []).extend(parts if name == "cross" else map(parse_value, parts))
+    return grid or None
+
+
 def _roles(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, str] | None:
     return _pairs(texts) or None
 
@@ -101,8 +111,23 @@ learning = group(
     option("--cross", "A:B", "Cross columns; wildcards work.", multiple=True, callback=_many),
     option("--passes", "N", "Learn the rows N times; only the first is scored.", type=int),
     switch("--shuffle", "Take the passes after the first in random order."),
-    switch("--monitor", "Report covariate shift and real drift, by column."),
     option("--negatives-kept", "SHARE", "The log kept only this share of negatives.", type=float),
+)
+deciding = group(
+    option(
+        "--grid",
+        "NAME=A,B",
+        "Train every combination of these values in one pass, and keep the best.",
+        multiple=True,
+        callback=_grid,
+    ),
+    option("--by", "COLUMN", "Metrics for each value of a column.", multiple=True, callback=_many),
+    option("--every", "SPAN", "Metrics for each window of so many rows, or a duration such as 1h."),
+    option(
+        "--guard", "warn|rollback", "Judge each window with a checkpoint; list or undo bad ones."
+    ),
+    switch("--monitor", "Report covariate shift and real drift, by column."),
+    option("--report", "FILE", "Write the results as one HTML page."),
 )
 late_labels = group(
     option("--delay", "SPAN", "Labels arrive after this many rows, or a duration such as 30m."),

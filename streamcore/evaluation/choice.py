@@ -18,6 +18,11 @@ def build_model(cls: type[Model], options: Options) -> Model:
     return cls(**params)
 
 
+def changed_model(model: Model, options: Options) -> Model:
+    """A new model like this one, but for what the options set."""
+    return model.clone(**_changes(type(model), model.params, options))
+
+
 def check_unchanged(model: Model, options: Options) -> None:
     """Refuse options that ask for another model than this one."""
     if options.model is not None and options.model is not model:

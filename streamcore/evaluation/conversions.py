@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
+from typing import Any
 
 import numpy as np
 
 from _streamcore.core.batch import BadRow, Batch
 from _streamcore.reading.encoder import Kind
-from _streamcore.replay.delay import DelayQueue
 from streamcore.evaluation.ledger import Ledger
 from streamcore.evaluation.options import Options
 from streamcore.schema.columns import Column, Schema
@@ -19,13 +19,14 @@ from streamcore.sources.times import show_time
 
 
 class Conversions:
-    """`refuse(batch, row, error)` deals with a bad row; `atomic()` keeps interrupts out."""
+    """`expect(times, keys, label)` takes the conversions, `refuse(batch, row, error)` deals with a
+    bad row, and `atomic()` keeps interrupts out."""
 
     def __init__(
         self,
         options: Options,
         plan: Plan,
-        queue: DelayQueue,
+        expect: Callable[[Any, Any, float], None],
         ledger: Ledger,
         refuse: Callable[[Batch, int, BadRow], None],
         atomic: Callable[[], AbstractContextManager[None]],
@@ -36,7 +37,7 @@ class Conversions:
         facts = [ColumnPlan(key, Kind.JOIN_KEY), ColumnPlan(time, Kind.TIME)]
         schema = Schema([Column(key, "row id"), Column(time, "time")])
         self._plan = Plan(schema, facts, read_time=plan.read_time, time_unit=plan.time_unit)
-        self._queue, self._ledger, self._refuse, self._atomic = queue, ledger, refuse, atomic
+        self._expect, self._ledger, self._refuse, self._atomic = expect, ledger, refuse, atomic
         self._any_order, self._time_name = bool(options.sort), time
         self._reached = -math.inf
         self._steps = self._read()
@@ -71,5 +72,5 @@ class Conversions:
                 self._refuse(batch, row, faults[row])
         good = np.ones(len(batch), bool)
         good[[*range(start), *faults]] = False
-        self._queue.expect(times[good], batch.info["join_key"][good], 1.0)
+        self._expect(times[good], batch.info["join_key"][good], 1.0)
         self._reached = latest[-1]

@@ -5,7 +5,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from streamcore.evaluation.run import Run, replay
+from streamcore.evaluation.result import Run
+from streamcore.evaluation.run import replay
 from streamcore.storage.atomic import replacing
 from streamcore.streams.clicks import click_log
 

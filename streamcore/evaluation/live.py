@@ -26,6 +26,7 @@ class Live:
         is dropped. Without a window, rows wait until their label comes.
     delay_policy: "corrected" or "wait"; by default the first, if the model and a window allow it.
     max_pending: the most memory for waiting rows.
+    guard, every: "warn" or "rollback", and the length of the guard's windows (by default 1h).
 
     Times are epoch numbers, datetimes or dates as text, and default to now.
 
@@ -45,25 +46,28 @@ class Live:
         window: str | timedelta | None = None,
         delay_policy: str | None = None,
         max_pending: int | str | None = None,
+        guard: str | None = None,
+        every: int | str | timedelta | None = None,
     ) -> None:
         options = Options.checked(
             {"window": window, "delay_policy": delay_policy, "max_pending": max_pending}
+            | {"guard": guard, "every": every}
         )
         if model.history is not None and "on" in model.history.settings:
             options = options.resuming(model.history.settings, None)
-            model.history.update_settings(options.settings())
+            model.history.update_settings(options.settings(), model)
         elif model.history is not None and model.history.tally()["pending"]:
             raise ValueError(
                 "the model's replay left rows pending without keys; end it with --flush"
             )
         else:
-            model.history = _new_history(model, options)
+            _begin_history(model, options)
         if options.delay_policy == "instant":
             raise ValueError("the instant policy needs the future, so it is only for replay")
         self.model, self._history = model, model.history
         self._queue, self._times = model.history.queue, TimeReader(options.time_format)
         self._keys = RecordReader(Encoder([ColumnPlan("key", Kind.JOIN_KEY)]))
-        self._queue.attach(model, model.history.scores)
+        self._history.attach(model)
 
     def predict(self, key: Any, x: Mapping[Any, Any], time: Any = None, weight: float = 1.0) -> Any:
         """What `predict_proba_one` gives, or `predict_one` for a number. The row starts to wait."""
@@ -71,7 +75,9 @@ class Live:
             check_number("weight", weight, at_least=0)
         with self.model._writing():
             now = self._moment(time)
-            prediction = self._queue.show_one(self.model, x, self._keys.join_key(key), now, weight)
+            with self._history.watching(self.model):
+                hashed = self._keys.join_key(key)
+                prediction = self._queue.show_one(self.model, x, hashed, now, weight)
             self._history.facts["clock"] = now
             self._history.facts["rows"] += 1
         return prediction
@@ -109,17 +115,30 @@ class Live:
         """How many labels were "late", "duplicate" or "orphan"."""
         return {name: self._history.tally()[name] for name in ("late", "duplicate", "orphan")}
 
+    @property
+    def incidents(self) -> list[dict[str, Any]]:
+        """What the guard has found."""
+        return list(self._history.incidents)
+
     def _moment(self, time: Any) -> float:
-        clock = self._history.facts["clock"]
-        if time is None:  # The system's clock may be set back.
-            return float(max(round(wall_clock() * 1e6), clock or 0))
-        now = self._times.moment(time)
-        if clock is not None and now < clock:
-            raise ValueError(f"the time goes back from {show_time(clock)} to {show_time(now)}")
+        """Also closes the guard's window, if that is due."""
+        facts, guard = self._history.facts, self._history.guard
+        now = live_moment(time, facts["clock"], self._times)
+        if guard is not None:
+            guard.turn(self.model, now if guard.by_time else facts["rows"], facts["rows"])
         return now
 
 
-def _new_history(model: Model, options: Options) -> History:
+def live_moment(time: Any, clock: float | None, reader: TimeReader) -> float:
+    if time is None:  # The system's clock may be set back.
+        return float(max(round(wall_clock() * 1e6), clock or 0))
+    now = reader.moment(time)
+    if clock is not None and now < clock:
+        raise ValueError(f"the time goes back from {show_time(clock)} to {show_time(now)}")
+    return now
+
+
+def _begin_history(model: Model, options: Options) -> None:
     if isinstance(options.window, int):
         raise ValueError(f"the window needs a unit, such as '{options.window}s'")
     classes = 0
@@ -130,4 +149,4 @@ def _new_history(model: Model, options: Options) -> History:
     correctable, windowed = classes == 2 and model._learner.can_amend, options.window is not None
     policy = options.delay_policy or ("corrected" if correctable and windowed else "wait")
     options = options._replace(on="key", delay_policy=check_policy(policy, windowed, correctable))
-    return History(classes, options.settings())
+    History.begin(model, classes, options.settings())

@@ -24,6 +24,7 @@ FIXED = (
 INHERITED = (
     *("encoding", "separator", "decimal", "time_format"),
     *("on_bad_row", "checkpoint_every", "max_pending", "sort"),
+    *("by", "every", "guard"),
 )
 
 
@@ -38,7 +39,13 @@ class Options(NamedTuple):
     cross: Any = None
     passes: int | None = None
     shuffle: bool | None = None
+    # Deciding
+    grid: Any = None
+    by: Sequence[str | int] | None = None
+    every: int | str | timedelta | None = None
     monitor: bool | None = None
+    guard: str | None = None
+    report: FilePath | None = None
     # The columns
     label: str | int | None = None
     positive: Any = None
@@ -119,7 +126,9 @@ class Options(NamedTuple):
 
     def settings(self) -> dict[str, Any]:
         """What is saved with the model."""
-        return {name: v for name in (*FIXED, *INHERITED) if (v := getattr(self, name)) is not None}
+        given = {name: getattr(self, name) for name in (*FIXED, *INHERITED)}
+        off = {"by": [], "every": 0, "guard": "off"}
+        return {name: v for name, v in given.items() if v is not None and v != off.get(name)}
 
     def reading(self, schema: Schema | None) -> ReadOptions:
         files = self.format, self.encoding, self.separator, self.decimal, self.header
@@ -184,6 +193,9 @@ _STANDARD: dict[str, Callable[[Any, str], Any]] = {
     "max_pending": parse_bytes,
     "separator": _separator,
     "drop": _names,
+    "by": lambda names, option: [name for name in _names(names, option) if name != ""],
+    "every": parse_span,
+    "guard": _one_of("off", "warn", "rollback"),
     "role": lambda roles, option: {str(name): role for name, role in roles.items()},
     "delay_policy": _one_of(*POLICIES),
     "on_bad_row": _one_of("stop", "skip"),

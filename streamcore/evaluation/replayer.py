@@ -23,11 +23,12 @@ from streamcore.evaluation.outputs import (
     Rejects,
     check_outputs,
     output_stream,
-    served,
 )
 from streamcore.evaluation.setup import fact_columns
 from streamcore.evaluation.timing import RowTimes, row_times
+from streamcore.evaluation.trainer import Rows, Trainer
 from streamcore.models.base import Classifier, Model
+from streamcore.schema.columns import tidy_spelling
 from streamcore.schema.plan import Plan
 from streamcore.sources.base import Source
 from streamcore.sources.files import Inputs
@@ -36,14 +37,15 @@ from streamcore.sources.times import TimeReader, show_time, span_length
 
 if TYPE_CHECKING:
     from streamcore.evaluation.spill import SpilledRows
+    from streamcore.sweeps.sweep import Sweep
 
 Floats = NDArray[np.float64]
 
 
-def spill(cleanup: ExitStack) -> "SpilledRows":
+def spill(cleanup: ExitStack, segment_count: int = 0) -> "SpilledRows":
     from streamcore.evaluation.spill import SpilledRows  # Its imports would slow every start.
 
-    return SpilledRows(cleanup)
+    return SpilledRows(cleanup, segment_count)
 
 
 class Replayer:
@@ -51,8 +53,15 @@ class Replayer:
     checkpoint can be written whatever stops the run."""
 
     def __init__(
-        self, model: Model, options: Options, negative: int, notify: Callable[[str], None]
+        self,
+        model: Model,
+        options: Options,
+        negative: int,
+        notify: Callable[[str], None],
+        sweep: "Sweep | None" = None,
     ) -> None:
+        """With a sweep, `model` is its first, and stands for all of them."""
+        self._sweep, self._trainer = sweep, sweep or Trainer(model, options.threads)
         self.model, self.options, self._notify = model, options, notify
         self.history: History = model.history
         self._facts, self._queue = self.history.facts, self.history.queue
@@ -67,13 +76,10 @@ class Replayer:
             clock,
             clock.unit,
             raw_rows=isinstance(model, Foreign),
-            announces=model._learner.reads_names or bool(options.monitor),
+            announces=self._trainer.reads_names,
             notify=notify,
+            name_segment=lambda key, text: self._trainer.name_segment(key, tidy_spelling(text)),
         )
-        if options.threads is not None:
-            model.use_threads(options.threads)
-        if (monitor := self.history.monitor) is not None and (schema := model.schema) is not None:
-            monitor.name_fields({c.name: schema.field(c.name) for c in schema.features})
         self._ledger = Ledger(self._facts["inputs"], notify)
         self._spare: list[Batch] = []
         self._conversions: Conversions | None = None
@@ -111,21 +117,21 @@ class Replayer:
 
     def _open(self, inputs: Inputs, cleanup: ExitStack) -> None:
         options, paths = self.options, list(inputs.paths)
-        if self._queue is not None:
-            self._queue.attach(self.model, self.history.scores)
-            if options.conversions is not None:
-                ledger = Ledger(self._facts["conversions"], self._notify)
-                self._conversions = Conversions(
-                    options, self._plan, self._queue, ledger, self._refuse, self._step
-                )
-                paths += cleanup.enter_context(closing(self._conversions.inputs)).paths
+        if options.conversions is not None:
+            ledger = Ledger(self._facts["conversions"], self._notify)
+            self._conversions = Conversions(
+                options, self._plan, self._trainer.expect, ledger, self._refuse, self._step
+            )
+            paths += cleanup.enter_context(closing(self._conversions.inputs)).paths
         self._repeated = spill(cleanup) if (options.passes or 1) > 1 else None
         tables = {"--predictions": options.predictions, "--rejects": options.rejects}
+        tables["--report"] = options.report
         check_outputs({"--save": options.save, **tables}, paths)
         check_outputs(tables, [] if isinstance(options.resume, Model | None) else [options.resume])
         if options.predictions is not None:
             stream = output_stream(options.predictions, cleanup)
             self._predictions = PredictionWriter(stream, self.model)
+            self._keep = self._sweep.spool(cleanup) if self._sweep else self._predictions.write
         self._rejects = Rejects(options, cleanup, self._notify)
 
     def _read(self, source: Source) -> Any:
@@ -148,7 +154,7 @@ class Replayer:
     def _save(self) -> None:
         assert self.options.save is not None
         with self._interrupts.held():
-            self.model.save(self.options.save)
+            self._trainer.best().save(self.options.save)
             self._saved_rows = self._rows_seen()
 
     def _replay(self, source: Source, batches: Any, write: Callable[[Floats, int], None]) -> None:
@@ -168,7 +174,7 @@ class Replayer:
         # The files enter the ledger only once all their rows are learned. Until then the sorted
         # stream stands for them, like any other source.
         rows, files = (
-            spill(cleanup),
+            spill(cleanup, len(self.options.by or ())),
             Ledger(copy.deepcopy(self._facts["inputs"]), self._notify),
         )
         for source in inputs:
@@ -178,10 +184,12 @@ class Replayer:
                     rows.add(batch, start)
                     reading.consume(batch, start, len(batch))
             reading.finish()
-        by_label = self._predictions is not None and self._predictions.by_label
-        kept = np.full((rows.rows if self._predictions else 0, 1 + by_label), math.nan)
+        kept = np.zeros((0, 0))
 
         def keep(predictions: Floats, start: int) -> None:
+            nonlocal kept
+            if not len(kept):
+                kept = np.full((rows.rows, predictions.shape[1]), math.nan)
             kept[rows.input_rows[start : start + len(predictions)]] = predictions
 
         self._replay(rows, rows.batches(), keep)
@@ -193,8 +201,7 @@ class Replayer:
             self._write(kept[start : start + (1 << 16)], start)
 
     def _write(self, predictions: Floats, start: int) -> None:
-        assert self._predictions is not None
-        self._predictions.write(predictions)
+        self._keep(predictions)
 
     def _replay_batch(
         self, batch: Batch, start: int, reading: Reading, write: Callable[[Floats, int], None]
@@ -205,16 +212,13 @@ class Replayer:
             end = start + int(np.searchsorted(times.clock[start:], self._as_of, "right"))
             self._past_as_of = end < len(batch)
             self._read_conversions(min(times.clock[-1], self._as_of))
-        if self.history.monitor is not None:
-            self.history.monitor.name_fields(batch.field_names)
-        self.model._meet_fields(batch)
-        out = np.zeros((len(batch), self.model._width()))
+        self._trainer.begin(Rows(batch, labels, weights, times))
         every, first = self.options.save and self.options.checkpoint_every, start
         barrier = min([end, *(row for row in faults if self._rejects.stops(faults[row]))])
         while start < end:
             stop = barrier if not every else min(barrier, start + every - self._rows_seen() % every)
             with self._step():
-                stop = self._learn(batch, labels, weights, times, out, start, stop, faults)
+                stop = self._learn(start, stop, faults)
                 bad = sorted(row for row in faults if start <= row < stop)
                 for row in bad:
                     self._refuse(batch, row, faults[row])
@@ -232,7 +236,7 @@ class Replayer:
             kept[list(faults)] = -1
             self._repeated.add(batch, first, label=labels, weight=kept)
         if self._predictions is not None:
-            predictions = served(self.model, out, self._predictions.by_label)
+            predictions = self._trainer.predictions(self._predictions.by_label)
             predictions[list(faults)] = math.nan
             write(predictions[first:end], first)
 
@@ -258,41 +262,19 @@ class Replayer:
             weights[list(faults)] = -1
         return labels, weights, times, {row: e for row, e in faults.items() if row >= start}
 
-    def _learn(
-        self,
-        batch: Batch,
-        labels: Floats,
-        weights: Floats,
-        times: RowTimes | None,
-        out: Floats,
-        start: int,
-        stop: int,
-        faults: dict[int, BadRow],
-    ) -> int:
+    def _learn(self, start: int, stop: int, faults: dict[int, BadRow]) -> int:
         """Learn and score rows, adding those that the learner refuses to `faults`.
 
         Returns where it stopped: early, if a refused row must stop the run.
         """
         while start < stop:
-            reached = stop
             try:
-                if self._queue is None or times is None:
-                    self.model._run(batch, labels, weights, out, start, stop)
-                else:
-                    self._queue.run(batch, labels, weights, *times[:2], out, start, stop)
+                self._trainer.learn(start, stop)
+                break
             except BadRow as error:
-                reached, faults[error.row] = error.row, error
-            if self._queue is None:
-                kept = self.model._negatives_kept
-                counted = weights if kept == 1 else np.where(labels == 0, weights / kept, weights)
-                self.history.scores._add_rows(out, labels, counted, start, reached)
-            if self.history.monitor is not None and reached > start:
-                # Late labels are not known yet, so then only the inputs are watched.
-                known = labels if self._queue is None else np.full(len(batch), math.nan)
-                self.history.monitor.observe(batch, known, weights, out, start, reached)
-            if reached < stop and self._rejects.stops(faults[reached]):
-                return reached
-            start = reached + 1
+                faults[error.row], start = error, error.row + 1
+                if self._rejects.stops(error):
+                    return error.row
         return stop
 
     def _refuse(self, batch: Batch, row: int, error: BadRow) -> None:
@@ -316,11 +298,16 @@ class Replayer:
         with self._step():
             if self._as_of < math.inf and (clock is None or clock < self._as_of):
                 clock = self._facts["clock"] = self._as_of
-            if self._queue is not None and self.options.flush:
-                self._queue.advance(math.inf)
-            elif self._queue is not None:
-                in_rows = int in (type(self.options.delay), type(self.options.window))
-                self._queue.advance(self._facts["rows"] - 1 if in_rows else clock or 0)
+            in_rows = int in (type(self.options.delay), type(self.options.window))
+            now = self._facts["rows"] - 1 if in_rows else clock or 0
+            self._trainer.finish(math.inf if self.options.flush else now)
+        if self._sweep is not None:
+            self.model = self._sweep.best()
+            if self._predictions is not None:
+                for predictions in self._sweep.spooled(1 + self._predictions.by_label):
+                    self._predictions.write(predictions)
+            self.model.use_threads(self.options.threads)
+            self._trainer = Trainer(self.model)
 
     def _repeat(self) -> None:
         """The passes after the first. The model has seen their rows, so nothing is scored."""

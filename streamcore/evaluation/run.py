@@ -1,16 +1,19 @@
-"""`replay` and `inspect`, and what they return."""
+"""`replay` and `inspect`."""
 
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from _streamcore.core.threads import core_count
 from streamcore.evaluation.choice import model_class
 from streamcore.evaluation.foreign import Foreign
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.replayer import Replayer
+from streamcore.evaluation.result import Run as Run
 from streamcore.evaluation.setup import infer_schema, resumed, start, survey
 from streamcore.models.base import Model
 from streamcore.schema.columns import Names, Schema
@@ -19,32 +22,8 @@ from streamcore.schema.sample import SHORT_HEAD, Profile
 from streamcore.sources.files import Inputs, is_path
 from streamcore.storage.atomic import replacing
 
-
-class Run(NamedTuple):
-    """The result of a replay. Counts and metrics include the runs that it resumed."""
-
-    model: Any
-    metrics: dict[str, float | None]
-    #: Rows that were predicted; of those, the ones scored and the ones still without a final label.
-    rows: int
-    scored: int
-    pending: int
-    rejected: int
-    #: This run's own rows and time.
-    new_rows: int
-    seconds: float
-    #: Labels that were "late", "duplicate" or "orphan", or lie "ahead" of the clock.
-    labels: dict[str, int]
-    settings: dict[str, Any]
-    schema: Schema | None
-    notices: list[str]
-    #: What `monitor=True` found: dicts of `kind`, `row`, `columns` and `message`.
-    incidents: list[dict[str, Any]]
-
-    def to_json(self) -> dict[str, Any]:
-        fields = {k: v for k, v in self._asdict().items() if k not in ("model", "schema")}
-        columns = [] if self.schema is None else self.schema.to_json()["columns"]
-        return fields | {"model": repr(self.model), "columns": columns}
+if TYPE_CHECKING:
+    from streamcore.sweeps.sweep import Sweep
 
 
 def notifier(options: Options, notices: list[str]) -> Callable[[str], None]:
@@ -78,36 +57,51 @@ def replay(data: Any, **options: Any) -> Run:
     settings = Options.checked(options)
     if settings.checkpoint_every and not settings.save:
         raise ValueError("--checkpoint-every needs --save")
+    if settings.grid is not None and settings.resume is not None:
+        raise ValueError("--grid trains new models, so it cannot go with --resume")
+    if settings.report is not None:
+        import_module("streamcore.report").check_installed()
     model = None
     if settings.resume is not None:
         model, settings = resumed(settings)
-    with closing(
-        Inputs(data, settings.reading(getattr(model or settings.model, "schema", None)))
-    ) as inputs:
-        if model is None or model.history is None:
+    with ExitStack() as cleanup:
+        reading = settings.reading(getattr(model or settings.model, "schema", None))
+        inputs = cleanup.enter_context(closing(Inputs(data, reading)))
+        notify, sweep = notifier(settings, notices), None
+        if settings.grid is not None:
+            sweep, settings = _start_sweep(inputs, settings, notify)
+            model = cleanup.enter_context(closing(sweep)).model
+        elif model is None or model.history is None:
             model, settings = start(inputs, settings)
         if settings.save and isinstance(model, Foreign):
             model.save(settings.save)
-        history = model.history
-        rows_before = history.facts["rows"]
-        notify = notifier(settings, notices)
-        Replayer(model, settings, _negative_spelling(inputs, settings), notify).run(inputs)
-    tally = history.tally()
-    return Run(
-        model=model.learner if isinstance(model, Foreign) else model,
-        metrics=history.scores.values,
-        rows=history.facts["rows"],
-        scored=history.scores.count,
-        pending=tally.pop("pending"),
-        rejected=history.facts["rejected"],
-        new_rows=history.facts["rows"] - rows_before,
-        seconds=time.perf_counter() - began,
-        labels=tally,
-        settings=history.settings,
-        schema=model.schema,
-        notices=notices,
-        incidents=[] if history.monitor is None else history.monitor.incidents,
-    )
+        rows_before = model.history.facts["rows"]
+        replayer = Replayer(model, settings, _negative_spelling(inputs, settings), notify, sweep)
+        replayer.run(inputs)
+    model = replayer.model
+    if (guard := model.history.guard) is not None and not guard.facts["judged"]:
+        notify("the guard has judged nothing yet, since that takes two windows; shorten --every")
+    run = Run.of(model, rows_before, time.perf_counter() - began, notices)
+    if sweep is not None:
+        from streamcore.sweeps.leaderboard import leaderboard
+
+        run.tables["leaderboard"] = leaderboard(sweep.standings())
+    if settings.report is not None:
+        run.write_report(settings.report)
+    return run
+
+
+def _start_sweep(
+    inputs: Inputs, options: Options, notify: Callable[[str], None]
+) -> tuple["Sweep", Options]:
+    from streamcore.sweeps.entrants import entrants
+    from streamcore.sweeps.grid import settings_of
+    from streamcore.sweeps.sweep import Sweep
+
+    settings = settings_of(options)
+    models, options = entrants(inputs, settings)
+    threads = options.threads or core_count()
+    return Sweep(models, [setting.values for setting in settings], threads, notify), options
 
 
 def _negative_spelling(inputs: Inputs, options: Options) -> int:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from _streamcore.reading.encoder import Kind
+from _streamcore.replay.slices import MOST_COLUMNS
 from streamcore.errors import InputError
 from streamcore.evaluation.choice import build_model, check_unchanged, model_class
 from streamcore.evaluation.foreign import Foreign, adapted, is_foreign
@@ -11,7 +12,7 @@ from streamcore.evaluation.options import Options, flag
 from streamcore.evaluation.timing import check_timing
 from streamcore.linear.crosses import check_crosses
 from streamcore.models.base import Classifier, Model, Regressor
-from streamcore.schema.columns import Column, NumberStyle, Schema
+from streamcore.schema.columns import Column, Names, NumberStyle, Schema
 from streamcore.schema.inference import Head, choose_columns, infer_columns, read_columns
 from streamcore.schema.plan import ColumnPlan
 from streamcore.schema.sample import LONG_HEAD
@@ -64,6 +65,7 @@ def survey(inputs: Inputs, options: Options, cls: type | None, needs_label: bool
             name, role, "" if option == role != "time" else f"named by {flag(option)}"
         )
     options = options._replace(**names)  # type: ignore[arg-type]
+    options = options._replace(by=_segment_columns(options, head.names))
 
     target = None
     if "label" in names:
@@ -73,6 +75,25 @@ def survey(inputs: Inputs, options: Options, cls: type | None, needs_label: bool
     elif needs_label:
         raise ValueError(f"name the label with --label; {_columns_hint(head)}")
     return Survey(options, head, chosen, target)
+
+
+def _segment_columns(options: Options, names: Names) -> list[str] | None:
+    if options.by is None:
+        return None
+    by = list(dict.fromkeys(names.resolve(name, "--by") for name in options.by))
+    if len(by) > MOST_COLUMNS:
+        raise ValueError(f"--by takes at most {MOST_COLUMNS} columns")
+    return by
+
+
+def _check_watchers(model: Model, options: Options) -> None:
+    settings = options.settings()
+    for option in "monitor", "guard":
+        if settings.get(option) and isinstance(model, Foreign):
+            raise ValueError(f"{flag(option)} needs one of streamcore's models")
+    for column in model.schema.columns if model.schema is not None else ():
+        if column.role == "set" and column.name in settings.get("by", ()):
+            raise ValueError(f"--by needs one value per row, but {column.name!r} holds sets")
 
 
 def _columns_hint(head: Head) -> str:
@@ -136,7 +157,7 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
         else:  # The model goes on reading values by their type.
             unused = [c.name for c in schema.columns if c not in schema.features]
             options = options._replace(drop=unused if not fresh else _dropped(schema))
-    _check_crosses(model, inputs, found.head)
+    check_model_crosses(model, inputs)
     if not inputs[0].has_header:  # A later file has no names to show its separator by.
         options = options._replace(separator=getattr(inputs[0], "separator", None))
 
@@ -147,14 +168,13 @@ def start(inputs: Inputs, options: Options) -> tuple[Model, Options]:
             spelling = infer_time_format([found.head.profile(str(times[0]), long=True)])
         options = options._replace(time_format=spelling)
     classes = 0 if not isinstance(model, Classifier) else 2 if len(model.classes) == 2 else 3
-    if options.monitor and isinstance(model, Foreign):
-        raise ValueError("--monitor needs one of streamcore's models")
+    _check_watchers(model, options)
     if options.negatives_kept is not None:
         if not isinstance(model, Classifier) or classes != 2 or isinstance(model, Foreign):
             raise ValueError("--negatives-kept needs two classes and one of streamcore's models")
         model.adopt_sampling(options.negatives_kept)
     options = check_timing(options, classes == 2, model._learner.can_amend)
-    model.history = History(classes, options.settings())
+    History.begin(model, classes, options.settings())
     return model, options
 
 
@@ -162,9 +182,10 @@ def _dropped(schema: Schema) -> list[str]:
     return [column.name for column in schema.columns if column.role == "ignored"]
 
 
-def _check_crosses(model: Model, inputs: Inputs, head: Head) -> None:
+def check_model_crosses(model: Model, inputs: Inputs) -> None:
     if not (crosses := model.params.get("cross")):
         return
+    head = Head(inputs.sample)
     source: Any = inputs[0]
     if source.lists_features:
         try:
@@ -191,7 +212,10 @@ def resumed(options: Options) -> tuple[Model, Options]:
         return model, options._replace(model=model, optimizer=None, set=None, bits=None, cross=None)
     options = options.resuming(model.history.settings, model.schema)
     options = check_timing(options, model.history.classes == 2, model._learner.can_amend)
-    model.history.update_settings(options.settings())
+    if model.schema is not None:
+        options = options._replace(by=_segment_columns(options, model.schema.names))
+    _check_watchers(model, options)
+    model.history.update_settings(options.settings(), model)
     return model, options
 
 
@@ -202,4 +226,5 @@ def fact_columns(model: Model, options: Options) -> list[ColumnPlan]:
     if options.on is not None:
         del kinds["label_time"]
     named = ((getattr(options, option), kind) for option, kind in kinds.items())
-    return [ColumnPlan(name, kind) for name, kind in named if name is not None]
+    facts = [ColumnPlan(name, kind) for name, kind in named if name is not None]
+    return facts + [ColumnPlan(str(n), Kind.SEGMENT, i) for i, n in enumerate(options.by or ())]

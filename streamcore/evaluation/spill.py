@@ -15,6 +15,7 @@ from streamcore.sources.base import Source
 BATCH_ROWS = 2048
 LINE_BITS = 44  # The bits above hold the number of a row's source.
 _TYPES: dict[str, Any] = {"ends": np.int64, **ENTRY_TYPES, "info": ROW_INFO}
+_TYPES["segments"] = np.uint64
 
 
 class SpilledRows(Source):
@@ -22,7 +23,8 @@ class SpilledRows(Source):
 
     name = "the sorted log"
 
-    def __init__(self, cleanup: ExitStack) -> None:
+    def __init__(self, cleanup: ExitStack, segment_count: int) -> None:
+        self._segment_count = segment_count
         self._files = {name: cleanup.enter_context(tempfile.TemporaryFile()) for name in _TYPES}  # noqa: SIM115
         self._files["ends"].write(bytes(8))
         self._places: list[Callable[[int], str]] = []
@@ -43,6 +45,7 @@ class SpilledRows(Source):
         starts, *entries = batch.entries()
         first = int(starts[start])
         parts = [starts[start + 1 :] - first + self._entries, *(e[first:] for e in entries), info]
+        parts.append(batch.segment_keys(self._segment_count)[start:].reshape(-1))
         for file, part in zip(self._files.values(), parts, strict=True):
             file.write(part.view(np.uint8).data)
         for row, error in batch.rejections.items():
@@ -59,11 +62,13 @@ class SpilledRows(Source):
             file.write(bytes(ROW_INFO.itemsize))  # An empty file cannot be mapped.
             file.flush()
         lengths = {"ends": self.rows + 1, "info": self.rows}
-        ends, keys, fields, values, info = (
+        lengths["segments"] = self.rows * self._segment_count + 1
+        ends, keys, fields, values, info, segments = (
             np.memmap(file, _TYPES[name], "r", shape=lengths.get(name, self._entries or 1))
             for name, file in self._files.items()
         )
-        everything, batch = Batch.over(values, keys, ends, fields, info), Batch()
+        by_row = segments[:-1].reshape(self.rows, self._segment_count)
+        everything, batch = Batch.over(values, keys, ends, fields, info, by_row), Batch()
         if order is None:
             # Rejected rows have no time. They go first, so that they stop a run before it starts.
             order = np.argsort(np.fmax(info["time"], -math.inf), kind="stable")

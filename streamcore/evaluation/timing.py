@@ -38,6 +38,10 @@ def check_timing(options: Options, two_classes: bool, can_amend: bool) -> Option
         "--shuffle orders the passes after the first; give --passes": o.shuffle and not o.passes,
         "--as-of and --flush exclude each other": o.as_of is not None and o.flush,
         "--as-of cannot go with a delay in rows": o.as_of is not None and int in map(type, spans),
+        "--every needs a duration of 1ms or more": isinstance(o.every, str)
+        and span_length(o.every) < 1000,
+        "--guard cannot go with --passes, which would learn a bad window again": (o.passes or 1) > 1
+        and "guard" in o.settings(),
         "--delay-policy needs --delay, --label-time or --window": not late
         and o.delay_policy not in (None, "instant"),
     }
@@ -45,6 +49,7 @@ def check_timing(options: Options, two_classes: bool, can_amend: bool) -> Option
         "--label-time": o.label_time is not None,
         "--conversions": joins,
         "a duration": str in map(type, spans),
+        "--every with a duration": isinstance(o.every, str),
         "--sort": o.sort,
         "--as-of": o.as_of is not None,
     }

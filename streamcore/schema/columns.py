@@ -1,5 +1,6 @@
 """Columns and their roles. A schema is frozen in the model that learned under it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
@@ -46,6 +47,12 @@ class Column(NamedTuple):
 def folded(name: object) -> str:
     """A name without what people vary when they type it."""
     return normalize("NFC", str(name)).strip().casefold()
+
+
+def tidy_spelling(text: str) -> str:
+    """One spelling for the texts that the encoder takes for one category."""
+    text = re.sub(r"^(-?[0-9]+)[.,]0*$", r"\1", normalize("NFC", text).strip())
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 class Names:

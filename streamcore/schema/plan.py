@@ -79,13 +79,15 @@ class Plan(NamedTuple):
     raw_rows: bool = False
     announces: bool = False
     notify: Callable[[str], None] = _ignore
+    name_segment: Callable[[int, str], None] | None = None
 
     def columns(self, kinds: Mapping[Any, Kind] | None = None) -> list[ColumnPlan]:
         """Facts, then features. Without a schema, those are the source's own: `kinds` by name."""
         if (schema := self.schema) is not None:
             planned = (plan_column(c, schema.field(c.name)) for c in schema.features)
             return [*self.facts, *sorted(planned, key=_speed)]
-        taken = Names([*(fact.name for fact in self.facts), *self.dropped])
+        facts = [fact.name for fact in self.facts if fact.kind != Kind.SEGMENT]
+        taken = Names([*facts, *self.dropped])
         features = [
             ColumnPlan(str(name), kind, _plain_field(name), Missing.AS_NAN)
             for name, kind in (kinds or {}).items()
@@ -94,9 +96,8 @@ class Plan(NamedTuple):
         return [*self.facts, *features]
 
     def encoder(self, columns: Sequence[ColumnPlan], point: str = ".") -> Encoder:
-        return Encoder(
-            columns, point, self.label_code, self.read_time, self.time_unit, self.raw_rows
-        )
+        callbacks = self.label_code, self.read_time
+        return Encoder(columns, point, *callbacks, self.time_unit, self.raw_rows, self.name_segment)
 
     def label(self) -> ColumnPlan | None:
         kinds = Kind.CLASS_LABEL, Kind.NUMBER_LABEL

@@ -46,12 +46,16 @@ cdef class Batch:
     cdef uint32_t* fields
     cdef double* values
     cdef RowInfo* infos
+    # For each row, the hash of its value in each column that metrics are sliced by.
+    cdef uint64_t* segments
+    cdef Py_ssize_t segment_count
     cdef Py_ssize_t row_capacity, entry_capacity
     cdef dict buffers
 
     cdef int point(self) except -1
     cdef int grow(self, Py_ssize_t rows, Py_ssize_t entries) except -1 with gil
     cpdef clear(self)
+    cpdef segment_keys(self, Py_ssize_t count)
 
 
 cdef inline int reserve(Batch batch, Py_ssize_t entries) except -1 nogil:

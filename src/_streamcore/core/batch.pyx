@@ -34,11 +34,12 @@ cdef class Batch:
     def __init__(self):
         self.buffers = {name: np.empty(64, dtype) for name, dtype in ENTRY_TYPES.items()}
         self.buffers.update(starts=np.zeros(2, np.int64), info=np.zeros(1, ROW_INFO))
+        self.buffers["segments"] = None
         self.rejections, self.field_names = {}, {}
         self.point()
 
     @staticmethod
-    def over(values, keys=None, starts=None, fields=None, info=None):
+    def over(values, keys=None, starts=None, fields=None, info=None, segments=None):
         """View a dense matrix, or CSR arrays whose keys are positions unless `fields` is given."""
         cdef Batch self = Batch.__new__(Batch)
         if starts is None:
@@ -54,6 +55,7 @@ cdef class Batch:
             "values": np.ascontiguousarray(values, np.float64),
             "starts": starts,
             "info": info,
+            "segments": segments,
         }
         self.buffers["fields"] = self.buffers["keys"] if fields is None else fields
         self.rejections, self.field_names, self.lines = {}, {}, self.size
@@ -67,6 +69,9 @@ cdef class Batch:
         self.keys = <uint32_t*> data_of(self.buffers["keys"])
         self.fields = <uint32_t*> data_of(self.buffers["fields"])
         self.values = <double*> data_of(self.buffers["values"])
+        segments = self.buffers["segments"]
+        self.segments = NULL if segments is None else <uint64_t*> data_of(segments)
+        self.segment_count = 0 if segments is None else segments.shape[1]
         self.row_capacity = 0 if info is None else len(info)
         self.entry_capacity = len(self.buffers["keys"])
         return 0
@@ -75,11 +80,13 @@ cdef class Batch:
         lengths = {}
         if rows > self.row_capacity:
             lengths.update(info=2 * rows, starts=2 * rows + 1)
+            if self.segment_count:
+                lengths.update(segments=2 * rows)
         if entries > self.entry_capacity:
             lengths.update(dict.fromkeys(ENTRY_TYPES, entries + entries // 2))
         for name, length in lengths.items():
             old = self.buffers[name]
-            self.buffers[name] = np.empty(length, old.dtype)
+            self.buffers[name] = np.empty((length, *old.shape[1:]), old.dtype)
             memcpy(data_of(self.buffers[name]), data_of(old), old.nbytes)
         return self.point()
 
@@ -96,6 +103,13 @@ cdef class Batch:
     def info(self):
         """A writable view of each row's label, weight, times and line."""
         return self.buffers["info"][:self.size]
+
+    cpdef segment_keys(self, Py_ssize_t count):
+        """A writable view of each row's `count` segments. Those of a rejected row mean nothing."""
+        if count != self.segment_count or self.buffers["segments"] is None:
+            self.buffers["segments"] = np.zeros((self.row_capacity, count), np.uint64)
+            self.point()
+        return self.buffers["segments"][:self.size]
 
     def entries(self):
         """The CSR arrays: starts, keys, fields and values."""
@@ -125,6 +139,8 @@ cdef class Batch:
                 into.starts[i + 1], into.size = end, i + 1
                 if self.infos != NULL:
                     into.infos[i] = self.infos[rows[i]]
+        if self.segment_count:
+            into.segment_keys(self.segment_count)[:] = self.buffers["segments"][rows]
 
     def digest(self, Py_ssize_t start, Py_ssize_t stop, int64_t first_row, int64_t every):
         """A checksum of rows [start, stop) that adds up over batches, modulo 2**64.

@@ -32,6 +32,7 @@ cpdef enum Kind:
     TIME
     LABEL_TIME
     JOIN_KEY
+    SEGMENT  # its `field` is its number among these
 
 cpdef enum Missing:
     AS_TOKEN
@@ -85,6 +86,9 @@ cdef class Encoder:
     cdef double byte_labels[256]  # the codes of labels of one byte, plus 1; 0 until they are met
     cdef uint64_t last_time_hash
     cdef double last_time
+    cdef Py_ssize_t segment_count
+    cdef object name_segment
+    cdef uint64_t* named  # for each segment column, how many keys were named, and then a set of them
     cdef dict raw_row
     cdef tuple buffers
 

@@ -18,6 +18,9 @@ cdef double LINEAR_UP_TO = 8  # scales from the centre; further out a number gro
 cdef double LARGEST_SCALED = 32
 cdef double LARGEST_TIME = 9e15  # microseconds; doubles are whole up to here
 
+cdef enum:
+    NAMED_SEGMENTS = 1 << 14  # places; half of them are used
+
 
 cdef class Encoder:
     """Turns cells into entries. Each reader thread has its own.
@@ -26,20 +29,25 @@ cdef class Encoder:
     text to its class number or NaN, and `read_time` a date's text to microseconds; both may raise
     ValueError. Numeric times are in `time_unit` microseconds; 0 lets their size decide, and NaN
     hands them to `read_time`. With `raw_rows`, a row's only content is its pickled dict of cells.
+    `name_segment(key, text)` hears of the first several thousand values of each SEGMENT column.
     """
 
     def __init__(self, columns, str point=".", label_code=None, read_time=None,
-                 double time_unit=0, bint raw_rows=False):
+                 double time_unit=0, bint raw_rows=False, name_segment=None):
         self.column_count, self.names = len(columns), [plan.name for plan in columns]
         self.point, self.label_code = ord(point), label_code
         self.read_time, self.time_unit = read_time, time_unit
         self.raw_row = {} if raw_rows else None
+        self.name_segment = name_segment
+        self.segment_count = sum([plan.kind == SEGMENT for plan in columns])
         self.buffers = (
             np.zeros((self.column_count + 1) * sizeof(Column), np.uint8),
             np.zeros(LABEL_CACHE, np.uint64),
             np.zeros(LABEL_CACHE),
             np.array([*[plan.field for plan in columns], 0], np.uint32),
+            np.zeros(self.segment_count * (1 + NAMED_SEGMENTS) + 1, np.uint64),
         )
+        self.named = <uint64_t*> data_of(self.buffers[4])
         self.columns = <Column*> data_of(self.buffers[0])
         self.label_hashes = <uint64_t*> data_of(self.buffers[1])
         self.label_codes = <double*> data_of(self.buffers[2])
@@ -53,7 +61,9 @@ cdef class Encoder:
             column.center, column.scale = plan.center, plan.scale
             column.separator = ord(plan.separator)
             column.missing_key = key_of(nothing, 0, column.field)
-            column.has_booleans = plan.booleans or column.kind == MIXED or column.kind == ANY
+            column.has_booleans = plan.booleans or column.kind in (MIXED, ANY, SEGMENT)
+            if column.kind == SEGMENT and column.field >= self.segment_count:
+                raise ValueError("segment columns must be numbered from 0")
             if column.missing == AS_TOKEN and not (
                 plan.scale or plan.skips_zero or plan.booleans or raw_rows
             ):
@@ -70,6 +80,8 @@ cdef class Encoder:
     cdef Py_ssize_t put_missing(self, const Column* column, Py_ssize_t at) except -1 nogil:
         if column.kind == WEIGHT or column.kind == TIME or column.kind == JOIN_KEY:
             self.refuse(column, NULL, 0, "the value is missing")
+        if column.kind == SEGMENT:
+            return put_segment(self, column, NULL, 0, at)
         if column.kind > TEXT or column.missing == AS_NOTHING or self.raw_row is not None:
             return at
         if column.missing == AS_NAN:
@@ -91,6 +103,8 @@ cdef class Encoder:
             return at
         if column.kind == CATEGORY:
             return put_token(self, column, text, size, at)
+        if column.kind == SEGMENT:
+            return put_segment(self, column, text, size, at)
         if column.kind == SET or column.kind == TEXT:
             return put_items(self, column, text, size, at)
 
@@ -207,7 +221,7 @@ cdef inline bint takes_text(Encoder self, const Column* column) noexcept nogil:
     """Whether a number counts by its spelling in this column."""
     if is_time(column):
         return self.time_unit != self.time_unit
-    return column.kind in (CATEGORY, CODE, SET, TEXT, CLASS_LABEL, JOIN_KEY)
+    return column.kind in (CATEGORY, CODE, SET, TEXT, CLASS_LABEL, JOIN_KEY, SEGMENT)
 
 
 cdef inline void trim(const char** text, Py_ssize_t* size) noexcept nogil:
@@ -274,6 +288,25 @@ cdef inline Py_ssize_t put_token(Encoder self, const Column* column, const char*
         return put_raw_text(self, column, text, size, at)
     cdef uint32_t key = key_from(token_hash(self, column, text, size, column.field))
     return put_entry(self.batch, at, key, column.field, 1)
+
+
+cdef Py_ssize_t put_segment(Encoder self, const Column* column, const char* text, Py_ssize_t size,
+                            Py_ssize_t at) except -1 nogil:
+    cdef uint64_t key = (token_hash(self, column, text, size, 1) if size else 0) | 1ULL << 63
+    cdef uint64_t* named = self.named + column.field * (1 + NAMED_SEGMENTS) + 1
+    cdef Py_ssize_t place = key_from(key) & (NAMED_SEGMENTS - 1)
+    if self.batch.segment_count != self.segment_count:
+        with gil:
+            self.batch.segment_keys(self.segment_count)
+    self.batch.segments[self.batch.size * self.segment_count + column.field] = key
+    while named[place] and named[place] != key:
+        place = (place + 1) & (NAMED_SEGMENTS - 1)
+    if not named[place] and (named - 1)[0] < NAMED_SEGMENTS // 2:
+        with gil:
+            self.name_segment(key, decoded(self, column, text, size) if size else "")
+        named[place] = key
+        (named - 1)[0] += 1
+    return at
 
 
 cdef Py_ssize_t put_raw_text(Encoder self, const Column* column, const char* text, Py_ssize_t size,

@@ -15,7 +15,8 @@ from _streamcore.replay.keys cimport ANSWERED, AWAITED, EARLY, VACANT, KeyEntry,
 from _streamcore.replay.pending cimport (
     SETTLED, TAUGHT, Pending, PendingRows, keys_of, notes_of, pending_at, refuse_damage, words_of,
 )
-from _streamcore.replay.scores cimport Scores
+from _streamcore.replay.recorder cimport Recorder, record
+from _streamcore.replay.slices cimport MAX_TAGS, count_shown
 
 import numpy as np
 
@@ -33,6 +34,7 @@ cpdef enum Policy:
 cdef enum:
     STRATA = 16  # row i waits for quantile i mod STRATA of the delays
     AGE_BINS = 64
+    DELAY_BINS = 2 * 54  # two to the octave, from one microsecond or row
     KEYS_REMEMBERED = 1000000  # settled rows whose conversions count as late, not as orphans
     MOST_ROWS_BETWEEN_ESTIMATES = 16384
 
@@ -83,13 +85,14 @@ cdef class DelayQueue(Stateful):
     cdef Counts* counts
     cdef double* shown_weight
     cdef double* age_counts
+    cdef double* delays
     cdef Arrival* heap
     cdef Stratum* strata
     cdef Expected* expected
     cdef Py_ssize_t heap_capacity, expected_count, soonest
     # Those of the call in progress.
     cdef Learner learner
-    cdef Scores scores
+    cdef Recorder recorder
     cdef bint has_classes, two_classes
     cdef bint teaching  # an earlier row, so that a refusal is not the current row's fault
     cdef double negatives_kept
@@ -103,6 +106,7 @@ cdef class DelayQueue(Stateful):
         self.arrays = {
             "counts": np.zeros(sizeof(Counts) // 8, np.int64),
             "shown weight": np.zeros(1),
+            "delays": np.zeros(DELAY_BINS),
             "heap": np.zeros((16, 2)),
             "strata": np.tile([0, -1, -1, np.inf], (STRATA, 1)),
             "expected": np.zeros((0, 3), np.uint64),
@@ -112,6 +116,7 @@ cdef class DelayQueue(Stateful):
     cpdef bind(self):
         self.counts = <Counts*> self.view("counts", np.int64, (sizeof(Counts) // 8,))
         self.shown_weight = <double*> self.view("shown weight", np.float64, (1,))
+        self.delays = <double*> self.view("delays", np.float64, (DELAY_BINS,))
         self.heap = <Arrival*> self.view("heap", np.float64, (-1, 2))
         self.strata = <Stratum*> self.view("strata", np.float64, (STRATA, 4))
         self.expected = <Expected*> self.view("expected", np.uint64, (-1, 3))
@@ -133,6 +138,11 @@ cdef class DelayQueue(Stateful):
             "ahead": self.expected_count - counts.delivered,
         }
 
+    def delay_counts(self):
+        """How long the labels took that came in time: the bins' edges, and their counts."""
+        edges = np.ldexp(1 + np.arange(DELAY_BINS + 1) % 2 / 2, np.arange(DELAY_BINS + 1) // 2)
+        return np.append(0, edges[1:]), self.arrays["delays"]
+
     def expect(self, times, keys, labels):
         """Take labels that are delivered, by key, once the clock reaches their time."""
         added = np.empty((len(times), 3), np.uint64)
@@ -145,11 +155,11 @@ cdef class DelayQueue(Stateful):
         self.counts.delivered = 0
         self.bind()
 
-    def attach(self, ModelCore model not None, Scores scores not None):
-        """Name the model that later calls teach, and the totals that they add to."""
+    def attach(self, ModelCore model not None, Recorder recorder not None):
+        """Name the model that later calls teach, and where their scores go."""
         if self.policy == CORRECTED and not (model._learner.can_amend and self.silence_is_negative):
             raise ValueError("this model cannot take a negative back")
-        self.learner, self.scores = model._learner, scores
+        self.learner, self.recorder = model._learner, recorder
         self.two_classes = len(model._labels or ()) == 2
         self.has_classes, self.negatives_kept = model._labels is not None, model._negatives_kept
 
@@ -166,6 +176,8 @@ cdef class DelayQueue(Stateful):
                                         times.shape[0], arrivals.shape[0]):
             raise IndexError(stop)
         cdef double prediction[MAX_OUTPUTS]
+        cdef double tags[MAX_TAGS]
+        cdef Py_ssize_t tag_count = getattr(self.recorder.slices, "tag_count", 0)
         try:
             with nogil:
                 for i in range(start, stop):
@@ -175,7 +187,11 @@ cdef class DelayQueue(Stateful):
                         borrow_row(batch, i, &row)
                         info.label, info.weight, info.time = labels[i], weights[i], times[i]
                         info.label_time, info.join_key = arrivals[i], batch.infos[i].join_key
-                        outputs = show(self, &row, &info, prediction)
+                        if tag_count:
+                            self.recorder.slices.tag(batch, i, tags)
+                        outputs = show(self, &row, &info, tags, tag_count, prediction)
+                        if tag_count:
+                            count_shown(self.recorder.slices)
                         memcpy(&out[i, 0], prediction, min(outputs, out.shape[1]) * 8)
         except BadRow as error:
             if self.teaching:
@@ -189,7 +205,7 @@ cdef class DelayQueue(Stateful):
         cdef RowInfo info = RowInfo(NAN, weight, 0, time, NAN, key, 0)
         cdef Row row
         scratch = model.encode(x, &row)
-        cdef Py_ssize_t outputs = show(self, &row, &info, prediction)
+        cdef Py_ssize_t outputs = show(self, &row, &info, prediction, 0, prediction)
         model._spare_scratch.append(scratch)
         return model.labelled(prediction, outputs)
 
@@ -204,7 +220,8 @@ cdef class DelayQueue(Stateful):
             advance(self, now)
 
 
-cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out) except -1 nogil:
+cdef int show(DelayQueue self, const Row* row, const RowInfo* info, const double* tags,
+              Py_ssize_t tag_count, double* out) except -1 nogil:
     """Returns how many numbers the prediction has."""
     cdef double memo[MAX_MEMO]
     cdef double label = info.label, arrival = info.label_time
@@ -231,10 +248,14 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
     kept.size *= self.policy != INSTANT
     cdef int64_t position = self.rows.extent.tail
     cdef Py_ssize_t memo_size = self.learner.memo_size
-    cdef Pending* pending = self.rows.append(&kept, self.learner.reads_fields, outputs, memo_size)
+    cdef Pending* pending = self.rows.append(
+        &kept, self.learner.reads_fields, outputs, memo_size + tag_count
+    )
     pending.time, pending.label, pending.weight = info.time, label, info.weight
     memcpy(notes_of(pending), out, outputs * sizeof(double))
     memcpy(notes_of(pending) + outputs, memo, memo_size * sizeof(double))
+    if tag_count:
+        memcpy(notes_of(pending) + outputs + memo_size, tags, tag_count * sizeof(double))
 
     if entry != NULL:
         self.counts.orphan -= state_of(entry) == EARLY
@@ -242,7 +263,7 @@ cdef int show(DelayQueue self, const Row* row, const RowInfo* info, double* out)
         entry.position = position
     self.counts.late += late
     self.counts.shown += 1
-    schedule(self, position, label, arrival)
+    schedule(self, position, label, info.time, arrival)
     if self.policy == CORRECTED:
         join_stratum(self, position, info)
     elif self.policy == INSTANT and label == label:
@@ -292,13 +313,16 @@ cdef int deliver(DelayQueue self, const Expected* label) except -1 nogil:
             entry.stamp -= ANSWERED - AWAITED
         else:
             pending.label = label.label
-            schedule(self, entry.position, label.label, label.time)
+            schedule(self, entry.position, label.label, pending.time, label.time)
     return 0
 
 
-cdef inline int schedule(DelayQueue self, int64_t position, double label,
+cdef inline int schedule(DelayQueue self, int64_t position, double label, double shown,
                          double arrival) except -1 nogil:
-    """Note the label's arrival, if anything happens then."""
+    """Count the label's delay, and note its arrival if anything happens then."""
+    cdef int64_t place = <int64_t> (bits_of(arrival - shown) >> 51) - 2 * 1023
+    if label == 1 if self.silence_is_negative else label == label:
+        self.delays[min(max(place, 0), DELAY_BINS - 1)] += 1
     if not (label == 1 if self.policy == CORRECTED else label == label and self.window == INFINITY):
         return 0
     if unlikely(self.counts.arrivals == self.heap_capacity):
@@ -394,13 +418,18 @@ cdef inline int presume(DelayQueue self, Stratum* stratum) except -1 nogil:
 
 cdef inline int settle(DelayQueue self, Pending* pending, int64_t upcoming) except -1 nogil:
     cdef const Pending* after = peek(self, upcoming)
+    cdef const double* tags = NULL
+    cdef Py_ssize_t tag_count = pending.memo_size - self.learner.memo_size
+    if tag_count and self.recorder.slices is not None:
+        if tag_count == self.recorder.slices.tag_count:
+            tags = notes_of(pending) + pending.outputs + self.learner.memo_size
     if after != NULL:
-        self.scores.prefetch(notes_of(after), after.outputs)
+        self.recorder.scores.prefetch(notes_of(after), after.outputs)
     pending.flags |= SETTLED
     self.counts.settled += 1
     if pending.label == pending.label:
-        self.scores.add(notes_of(pending), pending.outputs, pending.label,
-                        pending.weight / (self.negatives_kept if pending.label == 0 else 1))
+        record(self.recorder, notes_of(pending), pending.outputs, pending.label, pending.weight,
+               pending.time, tags)
         if self.policy == WAIT:
             teach(self, pending, pending.label, upcoming)
     return 0
@@ -415,7 +444,7 @@ cdef inline int teach(DelayQueue self, Pending* pending, double y,
     self.rows.borrow(pending, &row)
     if after != NULL and after.size >= pending.size:
         row.upcoming = keys_of(after)
-    if pending.memo_size != self.learner.memo_size or self.has_classes and not 0 <= y < MAX_OUTPUTS:
+    if pending.memo_size < self.learner.memo_size or self.has_classes and not 0 <= y < MAX_OUTPUTS:
         refuse_damage()
     self.teaching = True
     if pending.flags & TAUGHT:

@@ -5,7 +5,8 @@ from _streamcore.core.state cimport Stateful
 
 
 # A row that waits for its label. After it stand `notes` doubles (the served prediction, then the
-# learner's memo), the values that are not 1, their places, the keys, and the fields if kept.
+# memo: the learner's, and any tags of slices), the values that are not 1, their places, the keys,
+# and the fields if kept.
 cdef struct Pending:
     double time
     double label

@@ -18,7 +18,6 @@ cdef enum:
     # Chance ties within a bin only average out over many rows, so the first are kept as they are.
     EXACT_ROWS = 1 << 14
 
-cdef double LEAST_PROBABILITY = 1e-15
 cdef double LARGEST_UNIT = 2.0 ** 300  # AUC multiplies two weights, which must not overflow.
 
 
@@ -31,15 +30,6 @@ cdef struct ClassTotals:
     double last_label  # plus one
     double predicted  # the probabilities of class 1
     double classes
-
-
-# All that the metrics need of one row.
-cdef struct Outcome:
-    double y
-    double weight
-    double score    # the predicted number, or the probability of class 1
-    double p        # the probability of the label
-    double correct
 
 
 cdef struct NumberTotals:
@@ -65,6 +55,9 @@ cdef class Scores(Stateful):
 
     cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
         pass
+
+    cdef Progress progress(self) noexcept nogil:
+        return Progress(0, 0, 0, 0, 0)
 
     def _add_rows(self, const double[:, ::1] out, const double[:] labels, const double[:] weights,
                   Py_ssize_t start, Py_ssize_t stop):
@@ -108,18 +101,21 @@ cdef class ClassScores(Scores):
                   double weight) noexcept nogil:
         tally(self, class_outcome(out, outputs, y, weight), 1)
 
+    cdef Progress progress(self) noexcept nogil:
+        cdef ClassTotals* t = self.totals
+        return Progress(
+            t.weight, t.log_loss, t.baseline_log_loss, self.class_weights[1], t.predicted
+        )
+
+    def _bin_scores(self, places):
+        """The score in the middle of each of these bins."""
+        leading = np.asarray(places, np.uint64) + np.uint64((1023 - OCTAVES) << BIN_BITS)
+        odds = ((2 * leading + 1) << np.uint64(51 - BIN_BITS)).view(np.float64)
+        return odds / (1 + odds)
+
     cdef void prefetch(self, const double* out, Py_ssize_t outputs) noexcept nogil:
         if outputs > 1:
             prefetch_line(&self.bins[2 * bin_of(out[1])])
-
-
-cdef inline Outcome class_outcome(const double* out, Py_ssize_t outputs, double y,
-                                  double weight) noexcept nogil:
-    cdef Py_ssize_t k, likeliest = 0, label = <Py_ssize_t> y & (MAX_OUTPUTS - 1)
-    cdef double p = out[label] if label < outputs else 0
-    for k in range(1, outputs):
-        likeliest += (k - likeliest) * (out[k] > out[likeliest])
-    return Outcome(y, weight, out[1] if outputs > 1 else 0, p, (likeliest == label) & (p > 0))
 
 
 cdef inline void tally(ClassScores self, Outcome row, double unit) noexcept nogil:
@@ -130,7 +126,7 @@ cdef inline void tally(ClassScores self, Outcome row, double unit) noexcept nogi
     cdef double base_rate = (
         (self.class_weights[label] + 0.5 * unit) / (t.weight + max(t.classes, 2) / 2 * unit)
     )
-    t.log_loss -= weight * log(max(row.p, LEAST_PROBABILITY))
+    t.log_loss += weight * surprise(row.p)
     t.baseline_log_loss -= weight * log(base_rate)
     t.correct += weight * row.correct
     t.repeats += weight * (t.last_label == row.y + 1)
@@ -175,6 +171,13 @@ cdef class NumberScores(Scores):
         t.label_mean += (y - t.label_mean) * (weight / t.weight)
         t.predicted += weight * out[0]
         self.rows[0] += 1
+
+    cdef Progress progress(self) noexcept nogil:
+        cdef NumberTotals* t = self.totals
+        return Progress(
+            t.weight, t.squared_error, t.baseline_squared_error, t.label_mean * t.weight,
+            t.predicted,
+        )
 
 
 cdef class FadingClassScores(ClassScores):

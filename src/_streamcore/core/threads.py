@@ -1,0 +1,9 @@
+"""How many threads are worth starting."""
+
+import os
+
+
+def core_count() -> int:
+    """The cores that this process may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1

@@ -1,0 +1,1 @@
+"""The guardrail: checkpoints that judge each window, and undo a bad one."""

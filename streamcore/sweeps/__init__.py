@@ -1,0 +1,1 @@
+"""Many settings in one pass over one parse."""
