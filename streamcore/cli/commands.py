@@ -4,14 +4,16 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 import streamcore as sc
 from streamcore.cli import options
-from streamcore.cli.display import Progress, printable, run_summary, schema_table
+from streamcore.cli.display import Progress, run_summary, schema_table
 from streamcore.evaluation.interrupts import Terminated
+from streamcore.evaluation.shown import printable
 
 
 @contextmanager
@@ -71,7 +73,8 @@ def replay(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     if as_json:
         show_json(run.to_json())
     else:
-        click.echo(run_summary(run, settings["save"]), err=settings["predictions"] == "-")
+        summary = run_summary(run, settings["save"], settings["report"])
+        click.echo(summary, err=settings["predictions"] == "-")
 
 
 @streamcore.command()
@@ -108,10 +111,12 @@ def inspect(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 @click.option("--seed", default=0, show_default=True)
 @options.as_json
 def demo(as_json: bool, **settings: Any) -> None:
-    """Write a click log whose labels arrive late, and replay it."""
+    """Write a click log whose labels arrive late, replay it, and write a report."""
+    from streamcore.evaluation.demo import MODEL, REPORT
+
     with reporting() as terminal:
         run = sc.demo(**settings, **terminal)
     if as_json:
         show_json(run.to_json())
     else:
-        click.echo(run_summary(run, None))
+        click.echo(run_summary(run, *(str(Path(settings["folder"], n)) for n in (MODEL, REPORT))))

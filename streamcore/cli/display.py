@@ -10,19 +10,23 @@ from typing import Any, Self
 import click
 
 from streamcore.evaluation.result import Run
-from streamcore.evaluation.shown import METRICS, POLICIES, ShownTable, metric_text, shown_table
+from streamcore.evaluation.shown import (
+    METRICS,
+    POLICIES,
+    ShownTable,
+    metric_note,
+    metric_text,
+    printable,
+    row_counts,
+    shown_table,
+)
 from streamcore.schema.columns import FEATURE_ROLES, Column, Schema
 
 # Quick runs end before the bar would show, and never pay for importing it.
 SECONDS_BEFORE_BAR = 0.4
 MOST_NAMES = 12
-MOST_LINES = 30
+MOST_LINES = 60
 MOST_CHARACTERS = 70
-
-
-def printable(text: str) -> str:
-    """Users' text, with whatever a terminal would act on spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 class Progress:
@@ -81,29 +85,17 @@ def _role_lines(schema: Schema) -> list[str]:
 
 def _metric_lines(metrics: dict[str, float | None]) -> list[str]:
     lines = []
-    for name, (title, note) in METRICS.items():
+    for name, (title, _) in METRICS.items():
         if name in metrics:
-            note += (
-                f": {metric_text(name, metrics[f'baseline_{name}'])}"
-                if f"baseline_{name}" in metrics
-                else ""
-            )
+            note = metric_note(name, metrics)
             lines.append(
-                f"{title:<12}{metric_text(name, metrics[name])}" + (f"   ({note})" if note else "")
+                f"{title:<12}{metric_text(name, metrics[name])}" + f"   ({note})" * bool(note)
             )
     return lines
 
 
-def run_summary(run: Run, saved: str | None) -> str:
-    counts = {
-        "in this run": run.new_rows if run.new_rows != run.rows else None,
-        "scored": run.scored if run.scored != run.rows else None,
-        "pending": run.pending or None,
-        "bad ones skipped": run.rejected or None,
-    }
-    rows = f"{run.rows:,}" + "".join(
-        f"; {n:,} {what}" for what, n in counts.items() if n is not None
-    )
+def run_summary(run: Run, saved: str | None, report: str | None = None) -> str:
+    rows = "; ".join([f"{run.rows:,}", *row_counts(run)])
     lines = _section("Columns", _role_lines(run.schema)) if run.schema else []
     model = [repr(run.model)]
     if len(classes := list(getattr(run.model, "classes", ()))) == 2 and classes[1] is not True:
@@ -124,7 +116,8 @@ def run_summary(run: Run, saved: str | None) -> str:
         messages = [incident["message"] for incident in run.incidents]
         lines += _section("Incidents", _elided(messages, "... {:,} more ...") or ["none found"])
     lines += _section("Rows", [f"{rows} ({run.seconds:.2f} s)"])
-    for name in "windows", "segments", "leaderboard":
+    lines += _section("Report", [report] if report else [])
+    for name in ("leaderboard",) if report else ("windows", "segments", "leaderboard"):
         if rows_of_table := shown_table(name, run.tables[name]):
             lines += ["", *_table_lines(rows_of_table, name)]
     return "\n".join([*lines, "", *_metric_lines(run.metrics)])

@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +58,6 @@ def replay(data: Any, **options: Any) -> Run:
         raise ValueError("--checkpoint-every needs --save")
     if settings.grid is not None and settings.resume is not None:
         raise ValueError("--grid trains new models, so it cannot go with --resume")
-    if settings.report is not None:
-        import_module("streamcore.report").check_installed()
     model = None
     if settings.resume is not None:
         model, settings = resumed(settings)

@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from streamcore.evaluation.result import Run
 from streamcore.evaluation.tables import Table
+from streamcore.sources.times import UNITS, span_length
 
 #: Each metric's title, and what its baseline does or what it means.
 METRICS = {
@@ -26,10 +28,40 @@ class ShownTable(NamedTuple):
     numeric: list[bool]
 
 
+def printable(text: str) -> str:
+    """Users' text, with whatever a terminal would act on spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def metric_text(name: str, value: float | None) -> str:
     return (
         "undefined" if value is None else format(value, ".6g" if name in ("rmse", "mae") else ".5f")
     )
+
+
+def metric_note(name: str, metrics: dict[str, float | None]) -> str:
+    note, baseline = METRICS[name][1], f"baseline_{name}"
+    return f"{note}: {metric_text(name, metrics[baseline])}" if baseline in metrics else note
+
+
+def row_counts(run: Run) -> list[str]:
+    """What became of the rows, unless all were simply scored."""
+    counts = {
+        "in this run": run.new_rows if run.new_rows != run.rows else None,
+        "scored": run.scored if run.scored != run.rows else None,
+        "pending": run.pending or None,
+        "bad ones skipped": run.rejected or None,
+    }
+    return [f"{count:,} {what}" for what, count in counts.items() if count is not None]
+
+
+def span_text(span: int | str) -> str:
+    """In the largest unit that fits it evenly."""
+    if isinstance(span, int):
+        return f"{span:,} rows"
+    length = span_length(span)
+    unit = next((u for u in ("d", "h", "m") if length and length % UNITS[u] == 0), None)
+    return span if unit is None else f"{length / UNITS[unit]:.0f}{unit}"
 
 
 def segment_text(value: str | None) -> str:

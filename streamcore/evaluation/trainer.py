@@ -106,7 +106,7 @@ class Trainer:
                 self.model._run(batch, labels, weights, self.out, start, stop)
 
     def _window_end(self, start: int, stop: int) -> int:
-        """The first row of the guard's next window, or `stop`."""
+        """The first row before which the guard must act, or `stop`."""
         if self._guard is None:
             return stop
         if self._guard.by_time and self.rows.times is not None:

@@ -19,13 +19,15 @@ FEWEST_LABELS, FEWEST_BY_DEFAULT = 200, 2000
 MOST_UNDONE = 2
 #: A window that is less far out of line than this share of the last is the tail of an incident.
 FADING = 0.8
+#: After a rollback the guard looks whether the change goes on, at doubling shares of the window.
+FIRST_PROBE, LAST_PROBE, FEWEST_PROBED = 1 / 1024, 1 / 8, 16
 MOST_INCIDENTS = 1000
 
 
 class Checkpoints(Stateful):
     """`trusted` has passed a later window. The spare is the candidate from the end of the last
-    window or, after a rollback, the model as it would be without: that one goes on learning, and
-    comes back if the change lasts.
+    window or, after a rollback, the model as it would be without. That one goes on learning, and
+    comes back if the change lasts. While `adapting`, it is served on trial.
     """
 
     def __init__(self, blank: Model, classes: int, settings: dict[str, Any]) -> None:
@@ -37,8 +39,15 @@ class Checkpoints(Stateful):
         self._witness = Witness(blank.clone()._learner, blank.clone()._learner, classes == 2)
         self.children["witness"] = self._witness
         # A place is a row's number or its time. `trusted` and `candidate` say where they date from.
-        self.facts = dict.fromkeys(("opened", "due", "trusted", "candidate", "episode"))
-        self.facts |= {"row": 0, "judged": 0, "streak": [], "norms": {}, "incidents": []}
+        self.facts = dict.fromkeys(("opened", "due", "trusted", "candidate", "episode", "probe"))
+        self.facts |= {
+            "adapting": False,
+            "row": 0,
+            "judged": 0,
+            "streak": [],
+            "norms": {},
+            "incidents": [],
+        }
 
     def bind(self) -> None:
         self._witness.shadowing = self.rolls_back and bool(self.facts["streak"])
@@ -63,23 +72,46 @@ class Checkpoints(Stateful):
             self._witness.step_aside(model)
 
     def is_due(self, place: float) -> bool:
-        return bool(self.facts["due"] is None or place >= self.facts["due"])
+        return self.facts["due"] is None or place >= self._next_stop()
 
     def turn(self, model: Model, place: float, row: int) -> float:
-        """Close the window if row number `row`, at `place`, is past it. Returns the next end."""
-        facts, taught = self.facts, self._witness.taught
+        """Do what is due before row number `row`, which is at `place`. Returns the next stop."""
+        facts = self.facts
         if not math.isfinite(place):
             return place
-        if self.is_due(place):
+        if facts["due"] is None or place >= facts["due"]:
             start = place // self._length * self._length
             if facts["due"] is None and row:  # The model's past is trusted.
                 self._trust(model, start)
-            if taught >= self._fewest:
+            if self._witness.taught >= self._fewest:
                 self._close(model, facts["due"], row, *self._judge())
             if not self._witness.taught:
                 facts["opened"], facts["row"] = start, row
             facts["due"] = start + self._length
-        return float(facts["due"])
+        elif place >= self._next_stop():
+            self._probe(model, place)
+        return self._next_stop()
+
+    def _next_stop(self) -> float:
+        return float(min(self.facts["due"], self.facts["probe"] or math.inf))
+
+    def _probe(self, model: Model, place: float) -> None:
+        """If the change goes on undiminished after a rollback, serve the model that knows it."""
+        elapsed, witness = place - (self.facts["due"] - self._length), self._witness
+        self.facts["probe"] = place + elapsed if elapsed < self._length * LAST_PROBE else None
+        if witness.taught >= FEWEST_PROBED:
+            readings = measure(witness.verdicts(witness.trusted), self._classes)
+            if self._persists(judge(readings, self.facts["norms"])):
+                self._switch(model)
+                self.facts["probe"] = None
+
+    def _persists(self, finding: Finding | None) -> bool:
+        return finding is not None and finding.severity >= FADING * self.facts["streak"][-1]
+
+    def _switch(self, model: Model) -> None:
+        swap_states(model._learner, self._witness.spare)
+        self._witness.follow()
+        self.facts["adapting"] = not self.facts["adapting"]
 
     def finish(self, model: Model, place: float, row: int) -> None:
         """At the end of a log, act on the open window if it is bad already."""
@@ -116,13 +148,15 @@ class Checkpoints(Stateful):
         if promotes:
             swap_states(witness.trusted, witness.spare)
             facts["trusted"] = facts["candidate"]
-        facts["candidate"], streak = None, facts["streak"]
+        if facts["adapting"]:
+            self._switch(model)
+        facts["candidate"], facts["probe"], streak = None, None, facts["streak"]
         if facts["trusted"] is None:
             self._trust(model, end)
         elif finding is None:
             copy_state(live, witness.spare)
             facts["candidate"], facts["streak"] = end, []
-        elif len(streak) >= MOST_UNDONE and finding.severity >= FADING * streak[-1]:
+        elif len(streak) >= MOST_UNDONE and self._persists(finding):
             if self.rolls_back:
                 swap_states(live, witness.spare)
             outcome = "taken as the new normal" + ", and the rollbacks undone" * self.rolls_back
@@ -136,11 +170,13 @@ class Checkpoints(Stateful):
                 if not streak:
                     swap_states(live, witness.spare)
                 copy_state(witness.trusted, live)
+                facts["probe"] = end + self._length * FIRST_PROBE
                 outcome = f"rolled back to {self._shown(facts['trusted'])}"
             self._note("bad window", end, row, finding, outcome)
             streak.append(finding.severity)
         self.bind()
         witness.start_window()
+        witness.follow()
 
     def _trust(self, model: Model, place: float) -> None:
         copy_state(model._learner, self._witness.trusted)

@@ -13,12 +13,17 @@ _DEVICES = np.array(["phone", "desk", "tablet"])
 
 
 def click_log(
-    rows: int, seed: int = 0, hours: float = 48.0, mean_delay: float = 1800.0
+    rows: int,
+    seed: int = 0,
+    hours: float = 48.0,
+    mean_delay: float = 1800.0,
+    bot_hour: int | None = None,
 ) -> dict[str, NDArray[Any]]:
     """The columns of a log, with times in epoch seconds; `sold_at` is NaN where `sold` is 0.
 
     Sales follow a hidden logistic model with a site-by-device effect. Traffic has a daily rhythm,
-    and each ad's effect changes half-way through. `mean_delay` is in seconds.
+    and each ad's effect changes half-way through. `mean_delay` is in seconds. In `bot_hour`,
+    counted from 0, a bot fakes a sale for a fifth of the rows, within a minute or so.
 
     >>> log = click_log(1000, seed=1)
     >>> list(log)
@@ -45,6 +50,9 @@ def click_log(
     logit += random.normal(0, 0.5, _CATEGORIES["ad"])[ranks["ad"]] * (even > hours / 2)
     sold = random.random(rows) < 1 / (1 + np.exp(-logit))
     delays = random.exponential(mean_delay, rows).round()
+    if bot_hour is not None:
+        faked = ((shown - START) // 3600 == bot_hour) & (random.random(rows) < 0.2) & ~sold
+        sold, delays = sold | faked, np.where(faked, delays // 60, delays)
     return {
         "request_id": np.arange(1, rows + 1),
         "ts": shown,

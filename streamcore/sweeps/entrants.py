@@ -21,7 +21,7 @@ def entrants(inputs: Inputs, settings: list[Setting]) -> tuple[list[Model], Opti
             check_model_crosses(models[-1], inputs)
         # The tables are not touched yet, so they take no memory so far.
         needed += models[-1].nbytes + models[-1].history.nbytes
-    check_memory(needed + max(model.nbytes for model in models), len(models))
+        check_memory(needed + first.nbytes, len(settings))
     return models, options
 
 

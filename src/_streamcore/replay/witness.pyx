@@ -78,11 +78,14 @@ cdef class Witness(Learner):
         return self.strata[0].seen + self.strata[1].seen
 
     def start_window(self):
-        """Also to be called after the live learner's state has been replaced."""
         for i in range(2):
             self.strata[i] = Stratum(0, self.strata[i].seen, 0, 0)
         self.sample.extent.head = self.sample.extent.tail
-        self.outputs = self.live.outputs
+
+    def follow(self):
+        """To be called after the live learner's state has been replaced."""
+        if self.live is not None:
+            self.outputs = self.live.outputs
 
     def verdicts(self, Learner judge not None):
         """For each sampled row: the label, the weight, the number of rows that it stands for,
