@@ -91,3 +91,16 @@ def test_a_row_too_wide_for_fields_is_refused():
 def test_impossible_settings_are_refused(options):
     with pytest.raises(ValueError, match=r"factors|l2"):
         FMClassifier(**options)
+
+
+@pytest.mark.parametrize("cls", [FFMClassifier, FFMRegressor])
+@pytest.mark.parametrize("bits", [4, 16])
+def test_the_order_of_a_dict_changes_no_field_aware_prediction(cls, bits):
+    random, forwards, backwards = np.random.default_rng(0), cls(bits=bits), cls(bits=bits)
+    for _ in range(500):
+        site, ad, tag = random.choice(list("abc"), 3).tolist()
+        x = {"site": site, "ad": ad, "tags": [tag, "z"], "age": random.random(), "hour": 2.0}
+        turned = dict(reversed(x.items())) | {"tags": ["z", tag]}
+        assert np.array_equal(forwards._outputs_one(x), backwards._outputs_one(turned))
+        forwards.learn_one(x, site == ad)
+        backwards.learn_one(turned, site == ad)

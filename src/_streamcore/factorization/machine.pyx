@@ -63,10 +63,20 @@ cdef struct Factors:
     Pace pace
 
 
+# A row in an order of its own. Entries that share a field share vectors, and pairs are learned one
+# after another, so the order that a dict happened to have would change the model.
+cdef struct SortedRow:
+    Row row
+    uint32_t keys[MAX_AWARE_ENTRIES]
+    uint32_t fields[MAX_AWARE_ENTRIES]
+    double values[MAX_AWARE_ENTRIES]
+
+
 # One row on its way through the factors.
 cdef struct Pass:
     Factors factors
     const Row* row
+    SortedRow sorted  # where `row` points, if the model is field-aware
     bint updating
     double length  # Σ x²
     double pairs   # Σ over i < j of <v_i, v_j> x_i x_j
@@ -109,7 +119,7 @@ cdef class FactorizationLearner(Learner):
         cdef Pass p
         cdef double parts[2]
         read_pairs(self, row, &p)
-        self.child.predict(row, out)
+        self.child.predict(p.row, out)
         combine(self, &p, parts, out)
         return 0
 
@@ -118,7 +128,7 @@ cdef class FactorizationLearner(Learner):
         cdef double parts[2]
         cdef double unused[MAX_MEMO]
         read_pairs(self, row, &p)
-        self.child.serve(row, out, unused)
+        self.child.serve(p.row, out, unused)
         combine(self, &p, parts, out)
         return 0
 
@@ -130,7 +140,7 @@ cdef class FactorizationLearner(Learner):
         if not weight < 1e100:
             refuse_overflow()
         read_pairs(self, row, &p)
-        self.child.learn(row, y, weight, out)
+        self.child.learn(p.row, y, weight, out)
         cdef double child_error = out[0] - y
         combine(self, &p, parts, out)
         if self.outputs == 2:
@@ -152,6 +162,25 @@ cdef class FactorizationLearner(Learner):
         self.child.prefetch(row)
 
 
+cdef const Row* sort_row(const Row* row, SortedRow* s) noexcept nogil:
+    """By field, key and value. Insertion costs less than the pairs will."""
+    cdef Py_ssize_t i, at
+    cdef uint64_t rank, other
+    for i in range(row.size):
+        at, rank = i, <uint64_t> row.fields[i] << 32 | row.keys[i]
+        while at:
+            other = <uint64_t> s.fields[at - 1] << 32 | s.keys[at - 1]
+            if other < rank or (other == rank and s.values[at - 1] <= row.values[i]):
+                break
+            s.keys[at], s.fields[at] = s.keys[at - 1], s.fields[at - 1]
+            s.values[at] = s.values[at - 1]
+            at -= 1
+        s.keys[at], s.fields[at], s.values[at] = row.keys[i], row.fields[i], row.values[i]
+    s.row = row[0]
+    s.row.keys, s.row.fields, s.row.values = s.keys, s.fields, s.values
+    return &s.row
+
+
 cdef inline int read_pairs(FactorizationLearner self, const Row* row, Pass* p) except -1 nogil:
     if self.factors.field_aware and row.size > MAX_AWARE_ENTRIES:
         with gil:
@@ -159,7 +188,8 @@ cdef inline int read_pairs(FactorizationLearner self, const Row* row, Pass* p) e
                 f"a field-aware model takes at most {MAX_AWARE_ENTRIES:,} features in a row, "
                 f"not {row.size:,}"
             )
-    p.factors, p.row, p.updating = self.factors, row, False
+    p.factors, p.updating = self.factors, False
+    p.row = sort_row(row, &p.sorted) if self.factors.field_aware else row
     visit_factors(p)
     if not isfinite(p.pairs):
         refuse_overflow()
