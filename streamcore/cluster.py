@@ -19,8 +19,8 @@ class MiniBatchKMeans(Transformer):
 
     n_clusters: k, up to 1,024.
     batch_size: the centres move after this many rows, however the rows are handed over.
-    sample_size: the centres are seeded from this many first rows, which should show every
-        cluster. None means 1,024, or 16 per cluster if that is more.
+    sample_size: the centres are seeded from a random sample of this many rows, and again when
+        the stream has changed. None means 1,024, or 16 per cluster if that is more.
     seed: of the seeding.
 
     >>> model = MiniBatchKMeans(n_clusters=2)

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import cluster, datasets, decomposition
 
@@ -97,3 +98,35 @@ def test_the_dictionary_objective_is_within_2_percent_of_scikit_learns(digits, k
     ours = lasso_objective(X, model.transform_many(X), atoms, alpha)
     assert ours == pytest.approx(best(atoms), rel=1e-4)
     assert ours <= 1.02 * best(peer.components_)
+
+
+def k_means_ratio(X, k):
+    """Our objective over scikit-learn's, which draws its batches from the whole table."""
+    ours = theirs = 0
+    for seed in range(5):
+        model = MiniBatchKMeans(k, seed=seed)
+        model.learn_many(X)
+        ours += np.sum(model.transform_many(X).min(axis=1) ** 2)
+        theirs += cluster.MiniBatchKMeans(k, random_state=seed).fit(X).inertia_
+    return ours / theirs
+
+
+def test_k_means_is_within_2_percent_on_rows_in_time_order(data):
+    table = pd.read_csv(data / "electricity.csv.zip").drop(columns="class")
+    assert k_means_ratio(table.to_numpy(float), 8) <= 1.02
+
+
+def test_k_means_finds_clusters_that_come_one_after_another():
+    X, blob = datasets.make_blobs(20_000, 6, centers=10, random_state=0)
+    assert k_means_ratio(X[np.argsort(blob)], 10) <= 1.02
+
+
+def test_clusters_keep_their_numbers_when_a_new_one_appears(random):
+    model, old = MiniBatchKMeans(4), [[0.0], [100.0]]
+    model.learn_many(
+        random.choice([0, 100, 200, 203], (3000, 1)) + random.normal(0, 0.1, (3000, 1))
+    )
+    before = model.predict_many(old)
+    model.learn_many(random.normal(1000, 0.1, (3000, 1)))
+    assert sorted(model.centers().ravel()) == pytest.approx([0, 100, 201.5, 1000], abs=1)
+    assert model.predict_many(old).tolist() == before.tolist()

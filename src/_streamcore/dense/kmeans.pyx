@@ -1,7 +1,11 @@
-"""Mini-batch k-means (Sculley 2010), seeded by greedy k-means++ on the first rows."""
+"""Mini-batch k-means (Sculley 2010), seeded by greedy k-means++ on the first rows.
+
+Those rows may be unlike the later ones, so the sample goes on as a reservoir of the whole stream.
+When the cost of new rows strays from the sample's, the centres are fitted to the sample anew.
+"""
 
 cimport cython
-from libc.math cimport INFINITY, log, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -17,6 +21,18 @@ cdef enum:
     SEEDINGS = 3
     LLOYD_ROUNDS = 5
 
+# The cost of new rows is reviewed whenever the stream has grown by a share. They have strayed if
+# it is off by STRAYING, and a cost that is many times too high brings the review forward.
+cdef double USUAL_GROWTH = 1.0 / 8, LEAST_GROWTH = 1.0 / 64, STRAYING = 0.1
+
+
+# Costs are squared distances from the nearest centre.
+cdef struct Review:
+    double rows      # of the stream, at the last review
+    double expected  # the mean cost of the sample, when the centres were last fitted to it
+    double cost      # the weighted sum over the rows since the last review,
+    double weight    # and their weight
+
 
 @cython.final
 cdef class KMeansLearner(DenseLearner):
@@ -27,10 +43,11 @@ cdef class KMeansLearner(DenseLearner):
     cdef double* masses        # The weight behind each centre.
     cdef double* sums          # Of the unfinished batch's rows, by their nearest centre,
     cdef double* batch_masses  # and their weights.
-    cdef double* sample        # The first rows, until there are `sample_size` of them.
+    cdef double* sample        # Up to `sample_size` rows, each as likely as any other.
     cdef double* sample_weights
     cdef int64_t* rows
     cdef uint64_t* random
+    cdef Review* review
 
     def __init__(self, Py_ssize_t k, Py_ssize_t batch_size, Py_ssize_t sample_size, uint64_t seed):
         super().__init__(Coordinates(min(<Py_ssize_t> MAX_DENSE, (1 << 27) // sample_size)))
@@ -44,6 +61,7 @@ cdef class KMeansLearner(DenseLearner):
             "batch masses": np.zeros(k),
             "sample": np.zeros((sample_size, width)),
             "sample weights": np.zeros(sample_size),
+            "review": np.zeros(4),
             "rows": np.zeros(1, np.int64),
             "random": np.array([seed], np.uint64),
         }
@@ -55,11 +73,10 @@ cdef class KMeansLearner(DenseLearner):
         return 0
 
     cpdef bind(self):
-        k, width = self.outputs, self.coordinates.width
+        k, width, room = self.outputs, self.coordinates.width, self.sample_size
         self.rows = <int64_t*> self.view("rows", np.int64, (1,))
         if not 0 <= self.rows[0] < 1LL << 62:
             raise ValueError("the number of rows is out of range")
-        room = self.sample_size if self.rows[0] < self.sample_size else 0
         self.centres = <double*> self.view("centres", np.float64, (k, width))
         self.masses = <double*> self.view("masses", np.float64, (k,))
         self.sums = <double*> self.view("sums", np.float64, (k, width))
@@ -67,6 +84,7 @@ cdef class KMeansLearner(DenseLearner):
         self.sample = <double*> self.view("sample", np.float64, (room, width))
         self.sample_weights = <double*> self.view("sample weights", np.float64, (room,))
         self.random = <uint64_t*> self.view("random", np.uint64, (1,))
+        self.review = <Review*> self.view("review", np.float64, (4,))
 
     cdef int predict_dense(self, double* x, double offset, double* out) except -1 nogil:
         cdef Py_ssize_t i
@@ -77,23 +95,32 @@ cdef class KMeansLearner(DenseLearner):
 
     cdef int learn_dense(self, double* x, double offset, double y, double weight,
                          double* out) except -1 nogil:
-        cdef Py_ssize_t width = self.coordinates.width
         self.rows[0] += 1
         cdef int64_t rows = self.rows[0]
+        self.sampled = min(rows, self.sample_size)
         if rows > self.sample_size:
-            self.assign(x, weight)
+            self.keep(<int64_t> (rows * random_uniform(self.random)), x, weight)
+            self.review.cost += self.assign(x, weight)
+            self.review.weight += weight
             if (rows - self.sample_size) % self.batch_size == 0:
                 self.move_centres()
+                self.review_centres()
             return 0
-        memcpy(self.sample + (rows - 1) * width, x, width * sizeof(double))
-        self.sample_weights[rows - 1], self.sampled = weight, rows
+        self.keep(rows - 1, x, weight)
         # Seeding anew as the sample doubles gives a short stream good centres too.
         if rows == self.sample_size or rows & (rows - 1) == 0 or rows == self.outputs:
-            self.seed()
+            self.review.rows = rows
+            self.review.expected = self.seed(SEEDINGS if rows == self.sample_size else 1)
         else:
             self.assign(x, weight)
             self.move_centres()
         return 0
+
+    cdef void keep(self, int64_t place, const double* x, double weight) noexcept nogil:
+        cdef Py_ssize_t width = self.coordinates.width
+        if place < self.sample_size:
+            memcpy(self.sample + place * width, x, width * sizeof(double))
+            self.sample_weights[place] = weight
 
     cdef double assign(self, const double* x, double weight) noexcept nogil:
         """Returns the row's part of the objective."""
@@ -117,24 +144,66 @@ cdef class KMeansLearner(DenseLearner):
                     self.sums[i] = 0
                 self.batch_masses[c] = 0
 
-    cdef int seed(self) except -1 with gil:
+    cdef int review_centres(self) except -1 nogil:
+        cdef Review* review = self.review
+        cdef double growth = self.rows[0] / review.rows - 1, cost = review.cost / review.weight
+        if growth < USUAL_GROWTH and (
+            growth < LEAST_GROWTH or growth * cost <= USUAL_GROWTH * review.expected
+        ):
+            return 0
+        if fabs(cost - review.expected) > (STRAYING + 2 * self.flattery()) * review.expected:
+            self.refit()
+        review.rows, review.cost, review.weight = self.rows[0], 0, 0
+        return 0
+
+    cdef double flattery(self) noexcept nogil:
+        """The share of the sample's cost that centres can save by fitting its noise."""
+        return (2.0 * self.outputs + 6) / self.sample_size
+
+    cdef int refit(self) except -1 with gil:
+        """Take the sample's own centres, if they gain more than fitting its noise would."""
+        centres, masses = self.arrays["centres"], self.arrays["masses"]
+        old_centres, old_masses = centres.copy(), masses.copy()
+        cdef double current = self.refine(1)
+        cdef double fitted = self.seed(SEEDINGS - 1, self.refine(LLOYD_ROUNDS))
+        if fitted < current * (1 - self.flattery()):
+            order = self.matching(old_centres)
+            centres[...], masses[...] = centres[order], masses[order]
+            masses *= old_masses.sum() / masses.sum()
+            self.review.expected = fitted
+        else:
+            centres[...], masses[...] = old_centres, old_masses
+            self.review.expected = current
+        return 0
+
+    cdef list matching(self, const double[:, ::1] old):
+        """A new centre for each old one, nearest pairs first, so clusters keep their numbers."""
+        cdef Py_ssize_t c, k = self.outputs
+        cdef double[:, ::1] gaps = np.empty((k, k))
+        for c in range(k):
+            distances(self.centres, k, self.coordinates.width, &old[c, 0], &gaps[c, 0])
+        order, taken = [None] * k, set()
+        for pair in np.argsort(gaps, axis=None, kind="stable").tolist():
+            before, after = divmod(pair, k)
+            if order[before] is None and after not in taken:
+                order[before] = after
+                taken.add(after)
+        return order
+
+    cdef double seed(self, int attempts, double least=INFINITY) except -1 with gil:
+        """Keep the best of some seedings, and of the present centres if they cost `least`."""
         cdef double[:, ::1] scratch = np.empty((3, self.sampled))
-        cdef double cost, least = INFINITY
-        cdef bint last = self.sampled == self.sample_size
+        cdef double cost
         cdef int _
-        best = {}
-        for _ in range(SEEDINGS if last else 1):
+        best = {name: self.arrays[name].copy() for name in ("centres", "masses")}
+        for _ in range(attempts):
             self.spread_centres(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0])
-            if (cost := self.refine()) < least:
+            if (cost := self.refine(LLOYD_ROUNDS)) < least:
                 least = cost
-                best = {name: self.arrays[name].copy() for name in ("centres", "masses")}
+                best = {name: self.arrays[name].copy() for name in best}
         for name, array in best.items():
             self.arrays[name][...] = array
-        if last:
-            self.resize("sample", 0)
-            self.resize("sample weights", 0)
-            self.bind()
-        return 0
+        return least
 
     cdef void spread_centres(self, double* nearest, double* trial, double* kept) noexcept nogil:
         """Draw a few rows by their squared distance from the centres, and keep the most useful."""
@@ -168,14 +237,16 @@ cdef class KMeansLearner(DenseLearner):
                 return i
         return self.sampled - 1
 
-    cdef double refine(self) noexcept nogil:
-        """Lloyd's algorithm on the sample. Returns the objective of its last round."""
+    cdef double refine(self, int rounds) noexcept nogil:
+        """Lloyd's algorithm on the sample. Returns the mean cost in its last round."""
         cdef Py_ssize_t i, _, width = self.coordinates.width
-        cdef double cost = 0
-        for _ in range(LLOYD_ROUNDS):
+        cdef double cost = 0, weight = 0
+        for i in range(self.sampled):
+            weight += self.sample_weights[i]
+        for _ in range(rounds):
             cost = 0
             memset(self.masses, 0, self.outputs * sizeof(double))
             for i in range(self.sampled):
                 cost += self.assign(self.sample + i * width, self.sample_weights[i])
             self.move_centres()
-        return cost
+        return cost / weight
