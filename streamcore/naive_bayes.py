@@ -1,14 +1,18 @@
 """Classifiers that take features to be independent within each class."""
 
-from _streamcore.dense.bayes import CountLearner, GaussianLearner
+from collections.abc import Sequence
+
+import numpy as np
+
+from _streamcore.dense.bayes import MAX_COUNTS, CountLearner, GaussianLearner
 from streamcore.errors import check_number
 from streamcore.models.base import Classifier
-from streamcore.models.coordinates import CoordinateModel
+from streamcore.models.pooling import Floats, Part, PooledModel, pooled_columns
 
 __all__ = ["BernoulliNB", "GaussianNB", "MultinomialNB"]
 
 
-class GaussianNB(CoordinateModel, Classifier):
+class GaussianNB(PooledModel, Classifier):
     """A normal distribution for each class and feature, for up to 8,192 features.
 
     A missing value is left out, of learning and of predicting.
@@ -27,11 +31,47 @@ class GaussianNB(CoordinateModel, Classifier):
         check_number("smoothing", smoothing, at_least=1e-30, at_most=1e30)
         super().__init__(GaussianLearner(smoothing))
 
+    def _weight(self) -> float:
+        return float(self._kernel.arrays["totals"][0])
 
-class _CountingNB(CoordinateModel, Classifier):
+    def _pooled(self, parts: Sequence[Part]) -> dict[str, Floats]:
+        def entries(part: Part, name: str) -> Floats:
+            """That of all rows stays in front of those of the classes."""
+            own = part.kernel.arrays[name]
+            return np.concatenate([own[:1], part.by_class(own[1:])])
+
+        columns, totals = pooled_columns(
+            parts,
+            [part.by_feature(entries(part, "columns")) for part in parts],
+            [entries(part, "totals") for part in parts],
+        )
+        return {"columns": columns, "totals": totals}
+
+
+class _CountingNB(PooledModel, Classifier):
     def __init__(self, alpha: float, binary: bool) -> None:
         check_number("alpha", alpha, at_least=1e-30, at_most=1e30)
         super().__init__(CountLearner(alpha, binary))
+
+    def _weight(self) -> float:
+        return float(self._kernel.arrays["totals"].sum())
+
+    def _check_size(self, classes: int, features: int) -> None:
+        if classes * features > MAX_COUNTS:
+            raise ValueError(f"classes times features would pass the limit of {MAX_COUNTS}")
+
+    def _pooled(self, parts: Sequence[Part]) -> dict[str, Floats]:
+        def share(part: Part, name: str) -> Floats:
+            own = part.sign * part.by_class(part.kernel.arrays[name])
+            return part.by_feature(own) if name == "counts" else own
+
+        merged = {
+            name: np.maximum(sum(share(part, name) for part in parts), 0)
+            for name in self._kernel.arrays
+        }
+        if isinstance(self, BernoulliNB):  # Rounding must not make an absence's count negative.
+            merged["counts"] = np.minimum(merged["counts"], merged["totals"][:, None])
+        return merged
 
 
 class MultinomialNB(_CountingNB):

@@ -1,20 +1,21 @@
 """The running standard scaler."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from _streamcore.dense.compose import ScalerLearner
+from _streamcore.dense.compose import RecordScaler, ScalerLearner
 from streamcore.errors import check_number
 from streamcore.models.batches import is_frame, is_records
 from streamcore.models.coordinates import Features, Transformer, feature_key
+from streamcore.models.pooling import Floats, Part, PooledModel, pooled_columns
 
 
-class StandardScaler(Transformer):
+class StandardScaler(PooledModel, Transformer):
     """Each number's distance from its running mean, in standard deviations; up to 1,024 numbers.
 
     A missing value, and any value of a feature that has not varied, becomes 0. In a pipeline and
@@ -39,11 +40,11 @@ class StandardScaler(Transformer):
 
     def bind(self) -> None:
         super().bind()
-        self._remembered_key = lru_cache(4096)(partial(feature_key, self.schema))
+        self._records = RecordScaler(lru_cache(4096)(partial(feature_key, self.schema)))
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """The entries of x, with its numbers scaled."""
-        return self._kernel.named_scores(dict(x), self._outputs_one(x), self._remembered_key)
+        return self._records.scaled(self, x)
 
     def transform_many(self, X: Any) -> NDArray[np.float64]:
         """The scores, with a column for each column of X. One of categories is all 0."""
@@ -64,3 +65,14 @@ class StandardScaler(Transformer):
             _, squares, missing = self._kernel.arrays["columns"]
             weights = self._kernel.arrays["total"] - missing
             return self._by_feature(np.sqrt(squares / np.where(weights > 0, weights, 1)), features)
+
+    def _weight(self) -> float:
+        return float(self._kernel.arrays["total"][0])
+
+    def _pooled(self, parts: Sequence[Part]) -> dict[str, Floats]:
+        columns, total = pooled_columns(
+            parts,
+            [part.by_feature(part.kernel.arrays["columns"]) for part in parts],
+            [part.kernel.arrays["total"].reshape(()) for part in parts],
+        )
+        return {"columns": columns, "total": total.reshape(1)}

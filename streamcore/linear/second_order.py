@@ -1,13 +1,18 @@
 """Linear models that keep a d × d matrix, and so need no learning rate and no scaling."""
 
+from collections.abc import Sequence
+from typing import Self, cast
+
 import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.loss import LogLoss, SquaredLoss
 from _streamcore.dense.newton import NewtonLearner
+from _streamcore.dense.ridge import RidgeLearner
 from streamcore.errors import check_number
 from streamcore.models.base import Classifier, Regressor
 from streamcore.models.coordinates import CoordinateModel, Features
+from streamcore.models.pooling import Floats, Part, PooledModel, pooled_means
 
 
 class SecondOrderModel(CoordinateModel):
@@ -21,18 +26,23 @@ class SecondOrderModel(CoordinateModel):
     def weights_of(self, features: Features) -> NDArray[np.float64]:
         """The weights of these names, positions or (name, category) pairs."""
         with self._reading():
-            return self._by_feature(self._kernel.arrays["weights"], features)
+            return self._by_feature(self._solution()["weights"], features)
 
     @property
     def intercept(self) -> float:
-        return float(self._kernel.arrays["intercept"][0])
+        with self._reading():
+            return float(self._solution()["intercept"][0])
+
+    def _solution(self) -> dict[str, Floats]:
+        kernel = self._kernel
+        return (kernel.solved() if isinstance(kernel, RidgeLearner) else kernel).arrays
 
 
 def _check_l2(l2: float) -> None:
     check_number("l2", l2, at_least=1e-12, at_most=1e50)
 
 
-class RecursiveLeastSquares(SecondOrderModel, Regressor):
+class RecursiveLeastSquares(SecondOrderModel, PooledModel, Regressor):
     """After every row, the ridge regression of all rows so far, for up to 2,048 features.
 
     l2: the penalty on the squared weights, as `alpha` in scikit-learn's `Ridge`.
@@ -54,7 +64,37 @@ class RecursiveLeastSquares(SecondOrderModel, Regressor):
     ) -> None:
         _check_l2(l2)
         check_number("forgetting", forgetting, at_least=1e-6, at_most=1)
-        super().__init__(NewtonLearner(SquaredLoss(), l2, fit_intercept, forgetting))
+        if forgetting == 1:
+            super().__init__(RidgeLearner(l2, fit_intercept))
+        else:
+            super().__init__(NewtonLearner(SquaredLoss(), l2, fit_intercept, forgetting))
+
+    def merge(self, other: Self, ancestor: Self | None = None) -> None:
+        """Become the ridge regression of both models' rows. Those of `ancestor` count once."""
+        if not isinstance(self._kernel, RidgeLearner):
+            raise ValueError(
+                "cannot merge least squares with forgetting: a row's weight depends on how many "
+                "came after it; use forgetting=1"
+            )
+        super().merge(other, ancestor)
+
+    def _weight(self) -> float:
+        return cast(RidgeLearner, self._kernel).weight
+
+    def _pooled(self, parts: Sequence[Part]) -> dict[str, Floats]:
+        d = parts[0].width + 1
+        weights, means = np.zeros((len(parts), 1)), np.zeros((len(parts), d))
+        products = np.zeros((d, d))
+        for i, part in enumerate(parts):
+            weight, own_means, own_products = part.kernel.moments()
+            places = np.append(0, part.places + 1)  # The label comes first.
+            n = len(places)
+            weights[i], means[i, places] = part.sign * weight, own_means[:n]
+            products[np.ix_(places, places)] += part.sign * own_products[:n, :n]
+        mean = pooled_means(weights, means)
+        for weight, gap in zip(weights, means - mean, strict=True):
+            products += np.outer(weight * gap, gap)
+        return RidgeLearner.arrays_from(weights.sum(), mean, products)
 
 
 class OnlineNewtonStep(SecondOrderModel, Classifier):

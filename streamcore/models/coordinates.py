@@ -44,7 +44,7 @@ class CoordinateModel(Model):
         """A copy with the last axis in the order of `features`. Those never seen get 0."""
         coordinates = self._kernel.coordinates
         if features is None:
-            keys = coordinates.arrays["keys"][: coordinates.size].astype(np.int64)
+            keys = coordinates.known_keys().astype(np.int64)
             if (last := keys.max(initial=-1)) >= _LARGEST_POSITION:
                 raise ValueError("this model's features have names: list those that you want")
             features = range(last + 1)

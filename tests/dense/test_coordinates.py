@@ -102,3 +102,23 @@ def test_results_do_not_depend_on_avx2():
         return hashlib.sha256(output).hexdigest()
 
     assert digest() == digest(STREAMCORE_NO_AVX2="1")
+
+
+@pytest.mark.parametrize("name", ["rls", "multinomial-nb", "bernoulli-nb"])
+def test_a_missing_value_is_like_an_absent_one_beside_a_new_feature(name):
+    missing, absent = new(name), new(name)
+    missing.learn_one({"a": 1.0, "b": None}, 1)
+    absent.learn_one({"a": 1.0}, 1)
+    assert missing == absent
+
+
+@every_model
+def test_rows_of_an_array_equal_single_rows_whatever_stands_among_them(name, random):
+    X, y, weights = random.random((700, 9)), random.integers(2, size=700) * 1.0, np.ones(700)
+    X[300, 2], X[450, 1], X[600, 0], X[:200, 8] = np.nan, 3e7, -0.0, 0
+    weights[[310, 320, 330]] = 0, 2.5, 1e7
+    whole, single = new(name), new(name)
+    whole.learn_many(X, y, weights)
+    for row, label, weight in zip(X.tolist(), y.tolist(), weights.tolist(), strict=True):
+        single.learn_one(dict(enumerate(row)), label, weight)
+    assert whole == single

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -93,3 +95,45 @@ def test_the_newton_step_has_logarithmic_regret(random, curvature):
 
 def test_the_newton_step_learns_a9a_untuned(data):
     assert sc.replay(data / "a9a.libsvm.gz", model="newton").metrics["log_loss"] < 0.335
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_least_squares_gives_the_same_bits_whenever_it_is_asked(random, fit_intercept):
+    X, y = random.normal(size=(900, 15)), random.normal(size=900)
+    X[np.arange(900)[:, None] < 50 * np.arange(15)] = 0  # Features appear within blocks.
+    eager, lazy = RLS(fit_intercept=fit_intercept), RLS(fit_intercept=fit_intercept)
+    for rows in np.split(np.arange(900), [5, 256, 300, 560, 777]):
+        for row in rows:
+            eager.predict_one(x := dict(enumerate(X[row])))
+            eager.learn_one(x, y[row])
+        lazy.learn_many(X[rows], y[rows])
+        assert eager == lazy
+        with ThreadPoolExecutor(3) as pool:
+            for predictions in pool.map(lazy.predict_many, [X] * 3):
+                assert np.array_equal(predictions, eager.predict_many(X))
+
+
+@pytest.mark.parametrize(("scale", "l2"), [(1, 1e-12), (1e6, 1e-12), (1e12, 1)])
+def test_least_squares_takes_collinear_features_with_hardly_a_penalty(random, scale, l2):
+    base = random.normal(size=(3000, 3))
+    X = scale * np.column_stack([base, base @ random.normal(size=(3, 20)), base])
+    y, model = base @ [1, 2, 3], RLS(l2)
+    model.learn_many(X, y + random.normal(0, 0.1, 3000))
+    np.testing.assert_allclose(model.predict_many(X), y, atol=0.05)
+
+
+@pytest.mark.parametrize("duration", [1, 100, 1e4])
+def test_least_squares_finds_a_duration_between_two_timestamps(random, duration):
+    start, share = 1.7e9 + 3e7 * np.sort(random.random(9000)), random.random(9000)
+    late = random.normal(size=(9000, 6)) * (np.arange(9000) > 5000)[:, None]
+    X = np.column_stack([start, start + duration * share, late])
+    y = share + late[:, 0] + random.normal(0, 0.1, 9000)
+    model, resumed = RLS(), RLS()
+    model.learn_many(X, y)
+    expected = Ridge(solver="svd").fit(X, y).predict(X)
+    np.testing.assert_allclose(model.predict_many(X), expected, atol=1e-5)
+    for rows in np.array_split(np.arange(9000), 7):
+        resumed.learn_many(X[rows], y[rows])
+        resumed.predict_many(X[:1])
+        resumed = resumed.copy()
+    assert resumed == model

@@ -1,8 +1,15 @@
 # Vector loops. Sums run in fixed lanes, so the AVX2 and baseline forms give the same bits, and so
 # does a vector that has been padded with zeros. A `width` is a multiple of LANES.
 
+from _streamcore.core.intrinsics cimport prefetch
+
 cdef enum:
     LANES = 4
+    PANEL = 8  # the columns that `add_products` takes at a time
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t length) noexcept nogil:
+    return (length + LANES - 1) & -LANES
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
@@ -16,6 +23,32 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexc
         a += LANES
         b += LANES
     return (s0 + s2) + (s1 + s3)
+
+
+cdef inline void compare_four(const double* matrix, Py_ssize_t width, const double* x,
+                              double* lanes, bint by_distance) noexcept nogil:
+    """The LANES sums of each of four `dots` or `distances`, which do not wait for each other."""
+    cdef double sums[4][LANES]
+    cdef double value
+    cdef Py_ssize_t _, row, i
+    for row in range(4):
+        for i in range(4):
+            sums[row][i] = 0
+    for _ in range(width >> 2):
+        prefetch(matrix + 4 * width)  # Also keeps GCC from vectorising across steps, by shuffles.
+        for row in range(4):
+            for i in range(4):
+                value = matrix[row * width + i]
+                sums[row][i] += (value - x[i]) * (value - x[i]) if by_distance else value * x[i]
+        matrix += LANES
+        x += LANES
+    for row in range(4):
+        for i in range(4):
+            lanes[row * LANES + i] = sums[row][i]
+
+
+cdef inline double lane_sum(const double* lanes) noexcept nogil:
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
 
 
 cdef inline double total(const double* a, Py_ssize_t width) noexcept nogil:
@@ -59,3 +92,14 @@ cdef void mean_and_squares(const double* values, Py_ssize_t width, double* out) 
 
 # Whether all n values are within ±bound, and so not NaN.
 cdef bint all_within(const double* values, Py_ssize_t n, double bound) noexcept nogil
+
+# Copy n rows of `size` values to the start of rows of `width`, turning -0 into the 0 that a sparse
+# row gives. Returns `all_within` of them.
+cdef bint copy_rows(double* out, Py_ssize_t width, const double* values, Py_ssize_t size,
+                    Py_ssize_t n, double bound) noexcept nogil
+
+# Write the weighted mean of n rows of d values, and add their weighted products around it to a
+# lower triangle. `weights` may be NULL. `scratch` has n × d doubles, with d rounded up to PANEL.
+# Returns the total weight.
+cdef double add_products(double* triangle, double* mean, const double* rows, const double* weights,
+                         Py_ssize_t n, Py_ssize_t d, double* scratch) noexcept nogil

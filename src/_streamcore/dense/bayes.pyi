@@ -1,5 +1,7 @@
 from _streamcore.dense.learner import CoordinateLearner, DenseLearner
 
+MAX_COUNTS: int
+
 class GaussianLearner(DenseLearner):
     def __init__(self, smoothing: float) -> None: ...
 

@@ -1,7 +1,8 @@
 """Naive Bayes. Likelihoods are summed as logarithms, so that many features do not underflow."""
 
+cimport cython
 from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
@@ -9,7 +10,7 @@ from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, use_avx2
 from _streamcore.core.learner cimport MAX_OUTPUTS
-from _streamcore.dense.algebra cimport LANES, add_scaled, total
+from _streamcore.dense.algebra cimport LANES, lane_sum, padded, total
 from _streamcore.dense.columns cimport column_variance, column_weight, columns_add
 from _streamcore.dense.coordinates cimport (
     MAX_DENSE, ORDINARY, Coordinates, check_size, is_large, place_of
@@ -25,7 +26,10 @@ cdef enum:
     MAX_CELLS = 1 << 27
     SHORT_ROW = 256
 
+MAX_COUNTS = MAX_CELLS
+
 cdef bint AVX2 = use_avx2()
+cdef double[LANES][LANES] IN_LANE = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
 
 
 cdef void normalise(double* scores, const double* totals, Py_ssize_t classes) noexcept nogil:
@@ -56,11 +60,6 @@ cdef inline void add_log(LogSum* self, double factor) noexcept nogil:
     if not 1e-100 < self.product < 1e100:
         self.logs += log(self.product)
         self.product = 1
-
-
-cdef avx2_void columns_add_avx2(double* columns, Py_ssize_t width, double seen, const double* x,
-                                double weight) noexcept nogil:
-    columns_add(columns, width, seen, x, weight)
 
 
 cdef class GaussianLearner(DenseLearner):
@@ -130,10 +129,7 @@ cdef class GaussianLearner(DenseLearner):
 
     cdef void add(self, Py_ssize_t entry, const double* x, double weight) noexcept nogil:
         cdef Py_ssize_t width = self.coordinates.width
-        if AVX2:
-            columns_add_avx2(self.columns + entry * 3 * width, width, self.totals[entry], x, weight)
-        else:
-            columns_add(self.columns + entry * 3 * width, width, self.totals[entry], x, weight)
+        columns_add(self.columns + entry * 3 * width, width, self.totals[entry], x, weight)
         self.totals[entry] += weight
 
 
@@ -178,6 +174,36 @@ cdef int merge_repeats(Located* located) except -1 nogil:
     return 0
 
 
+# A row that has every feature, on its way into one class's counts.
+cdef struct WholeRow:
+    const double* x
+    Py_ssize_t width
+    double weight
+    bint binary
+    double amount  # The sum of x, or -1 if a count is negative and nothing was added.
+
+
+cdef inline void count_whole(WholeRow* row, double* counts) noexcept nogil:
+    cdef const double* x = row.x
+    cdef double weight = row.weight
+    cdef uint64_t signs = 0
+    cdef Py_ssize_t i
+    if row.binary:
+        for i in range(row.width):
+            counts[i] += weight if x[i] > 0 else 0.0
+        return
+    for i in range(row.width):
+        signs |= bits_of(x[i])
+    row.amount = -1 if signs >> 63 else total(x, row.width)
+    for i in range(0 if signs >> 63 else row.width):
+        counts[i] += weight * x[i]
+
+
+cdef avx2_void count_whole_avx2(WholeRow* row, double* counts) noexcept nogil:
+    count_whole(row, counts)
+
+
+@cython.final
 cdef class CountLearner(CoordinateLearner):
     """Counts by class and feature: of amounts, or if `binary` of rows with a positive value."""
 
@@ -185,7 +211,7 @@ cdef class CountLearner(CoordinateLearner):
     cdef bint binary
     cdef double* counts
     cdef double* totals   # Each class's weight,
-    cdef double* amounts  # and the sum of its counts.
+    cdef double* amounts  # and unless binary the sum of its counts.
     cdef double absences[MAX_OUTPUTS]  # If binary: the log-likelihood of an empty row.
 
     def __init__(self, double alpha, bint binary):
@@ -290,7 +316,7 @@ cdef class CountLearner(CoordinateLearner):
         cdef Located located
         cdef Py_ssize_t label = <Py_ssize_t> y
         check_size(weight, "weight")
-        if self.quiet and label < self.outputs and self.add_whole(row, label, weight):
+        if self.quiet and label < self.outputs and self.add_ordinary(row, label, weight):
             return 0
         try:
             self.locate(row, &located)
@@ -320,36 +346,61 @@ cdef class CountLearner(CoordinateLearner):
             self.settle()
         return 0
 
-    cdef bint add_whole(self, const Row* row, Py_ssize_t label, double weight) noexcept nogil:
-        """A short cut for dense rows, which returns whether it applied."""
-        cdef double x[MAX_DENSE]
-        cdef Py_ssize_t i, width = self.coordinates.width
-        cdef uint64_t signs = 0
-        if width > MAX_DENSE or not self.coordinates.is_whole(row):
+    cdef bint learn_whole(self, double* x, double offset, double y, double weight) except -1 nogil:
+        cdef Py_ssize_t label = <Py_ssize_t> y
+        cdef WholeRow row = WholeRow(x, padded(self.coordinates.size), weight, self.binary, 0)
+        if label >= self.outputs:
             return False
-        for i in range(row.size):
-            x[i] = (1.0 if row.values[i] > 0 else 0.0) if self.binary else row.values[i]
-            signs |= bits_of(x[i])
-        if signs >> 63:
+        if AVX2:
+            count_whole_avx2(&row, self.counts + label * self.coordinates.width)
+        else:
+            count_whole(&row, self.counts + label * self.coordinates.width)
+        if row.amount < 0:
             return False
-        for i in range(row.size, width):
-            x[i] = 0
-        add_scaled(self.counts + label * width, weight, x, width)
-        self.amounts[label] += weight * total(x, width)
+        self.amounts[label] += weight * row.amount
         self.totals[label] += weight
+        return True
+
+    cdef bint add_ordinary(self, const Row* row, Py_ssize_t label, double weight) except -1 nogil:
+        """A short cut for a few ordinary, positive counts. Returns whether it applied."""
+        cdef Located located
+        cdef Py_ssize_t i, place, size = row.size
+        cdef int64_t faults = 0  # Negative once there is one.
+        if size > SHORT_ROW:
+            return False
+        for i in range(size):  # Positive doubles are ordered like their bits.
+            faults |= (bits_of(row.values[i]) - 1) | (bits_of(ORDINARY) - bits_of(row.values[i]))
+        for i in range(1, size if self.binary else 0):
+            faults |= <int64_t> row.keys[i] - row.keys[i - 1] - 1
+        if faults < 0:
+            return False
+        for i in range(size):
+            place = place_of(self.coordinates, row.keys[i])
+            located.room[i].place, located.room[i].value = place, row.values[i]
+            faults |= place
+        if faults < 0:
+            self.extend(row, label)
+            for i in range(size):
+                located.room[i].place = place_of(self.coordinates, row.keys[i])
+        located.entries, located.size = located.room, size
+        self.add(&located, label, weight)
         return True
 
     cdef void add(self, const Located* located, Py_ssize_t label, double weight) noexcept nogil:
         cdef double* counts = self.counts + label * self.coordinates.width
-        cdef double[LANES] lanes = [0, 0, 0, 0]  # Summed as `add_whole` sums, for the same bits.
+        cdef double[LANES] lanes = [0, 0, 0, 0]  # Summed as `total` sums, for the same bits.
         cdef double value
-        cdef Py_ssize_t i, place
-        for i in range(located.size):
-            place, value = located.entries[i].place, located.entries[i].value
-            value = <double> (value > 0) if self.binary else value
-            counts[place] += weight * value
-            lanes[place & (LANES - 1)] += value
-        self.amounts[label] += weight * total(lanes, LANES)
+        cdef Py_ssize_t i, place, lane
+        if self.binary:
+            for i in range(located.size):
+                counts[located.entries[i].place] += weight if located.entries[i].value > 0 else 0.0
+        else:
+            for i in range(located.size):
+                place, value = located.entries[i].place, located.entries[i].value
+                counts[place] += weight * value
+                for lane in range(4):  # An index into `lanes` would put them in memory.
+                    lanes[lane] += value * IN_LANE[place & (LANES - 1)][lane]
+        self.amounts[label] += weight * lane_sum(lanes)
         self.totals[label] += weight
         if self.binary and not self.quiet:
             self.settle_class(label)

@@ -2,20 +2,12 @@
 # sums of squared deviations, and the weight of the rows in which each value was missing. Counting
 # what is missing lets a feature that appears late start from zeros, as its earlier values were.
 
-cdef inline void columns_add(double* columns, Py_ssize_t width, double total, const double* x,
-                             double weight) noexcept nogil:
-    """`total` is the weight of the rows so far."""
-    cdef double* squares = columns + width
-    cdef double* missing = columns + 2 * width
-    cdef double before, gap, step
-    cdef Py_ssize_t i
-    for i in range(width):
-        before = max(total - missing[i], 0.0)
-        gap = x[i] - columns[i] if x[i] == x[i] else 0.0
-        missing[i] += 0.0 if x[i] == x[i] else weight
-        step = gap * (weight / (before + weight))
-        squares[i] += before * step * gap
-        columns[i] += step
+# `total` is the weight of the rows so far.
+cdef void columns_add(double* columns, Py_ssize_t width, double total, const double* x,
+                      double weight) noexcept nogil
+# Standard scores within ±clip; 0 for a missing value and for a column that has not varied.
+cdef void columns_score(const double* columns, Py_ssize_t width, double total, const double* x,
+                        double clip, double* out) noexcept nogil
 
 
 cdef inline double column_weight(const double* columns, Py_ssize_t width, double total,
@@ -26,4 +18,5 @@ cdef inline double column_weight(const double* columns, Py_ssize_t width, double
 cdef inline double column_variance(const double* columns, Py_ssize_t width, double total,
                                    Py_ssize_t i) noexcept nogil:
     cdef double weight = column_weight(columns, width, total, i)
-    return columns[width + i] / weight if weight > 0 else 0
+    cdef double variance = columns[width + i] / weight  # Outside the condition, it vectorises.
+    return variance if weight > 0 else 0

@@ -1,16 +1,19 @@
 """The standard scaler, and learners that see their rows through a transformer."""
 
 cimport cython
-from libc.math cimport sqrt
+from cpython.dict cimport PyDict_Next
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from _streamcore.core.batch cimport Batch, Row
 from _streamcore.core.learner cimport MAX_OUTPUTS, Learner
-from _streamcore.dense.columns cimport column_variance, columns_add
+from _streamcore.dense.columns cimport columns_add, columns_score
 from _streamcore.dense.coordinates cimport MAX_DENSE, Coordinates, place_of
 from _streamcore.dense.learner cimport DenseLearner
+from _streamcore.model cimport ModelCore
 
 from numbers import Real
 
@@ -18,7 +21,7 @@ import numpy as np
 
 from _streamcore.core.batch import ROW_INFO
 
-NUMBERS = (int, Real, np.bool_)
+cdef tuple NUMBERS = (int, type(None), Real, np.bool_)
 
 
 @cython.final
@@ -45,29 +48,46 @@ cdef class ScalerLearner(DenseLearner):
         self.outputs = self.coordinates.width
 
     cdef int predict_dense(self, double* x, double offset, double* out) except -1 nogil:
-        cdef Py_ssize_t i, width = self.coordinates.width
-        cdef double score, variance, total = self.total[0], clip = self.clip
-        for i in range(width):
-            variance = column_variance(self.columns, width, total, i)
-            score = min(max((x[i] - self.columns[i]) / sqrt(variance), -clip), clip)
-            out[i] = score if (variance > 0) & (x[i] == x[i]) else 0
+        columns_score(self.columns, self.coordinates.width, self.total[0], x, self.clip, out)
         return 0
-
-    def named_scores(self, dict x, list scores, key_of):
-        """x with each number replaced by its coordinate's score."""
-        cdef Py_ssize_t place
-        scaled = x.copy()
-        for name, value in x.items():
-            if type(value) is float or value is None or isinstance(value, NUMBERS):
-                place = place_of(self.coordinates, key_of(name))
-                scaled[name] = scores[place] if 0 <= place < len(scores) else 0.0
-        return scaled
 
     cdef int learn_dense(self, double* x, double offset, double y, double weight,
                          double* out) except -1 nogil:
         columns_add(self.columns, self.coordinates.width, self.total[0], x, weight)
         self.total[0] += weight
         return 0
+
+
+@cython.final
+cdef class RecordScaler:
+    """Scales dicts. `key_of(name)` gives a number's key, and is spared while names repeat."""
+
+    cdef object key_of
+    cdef list names  # By their position in the latest dicts.
+    cdef uint32_t keys[MAX_OUTPUTS]
+
+    def __cinit__(self, key_of):
+        self.key_of, self.names = key_of, [object()] * MAX_OUTPUTS
+
+    def scaled(self, ModelCore model not None, x):
+        """x with each number replaced by its score under the model, which is a scaler."""
+        cdef Coordinates coordinates = (<ScalerLearner?> model._learner).coordinates
+        cdef double scores[MAX_OUTPUTS]
+        cdef Py_ssize_t place, known, i = 0, position = 0
+        cdef PyObject* name
+        cdef PyObject* item
+        model.predict_row(x, scores)
+        known = coordinates.size
+        cdef dict scaled = (<dict> x).copy() if type(x) is dict else dict(x)
+        while PyDict_Next(scaled, &position, &name, &item):
+            value = <object> item
+            if type(value) is float or (type(value) is not str and isinstance(value, NUMBERS)):
+                if PyList_GET_ITEM(self.names, i) != name:
+                    self.keys[i], self.names[i] = self.key_of(<object> name), <object> name
+                place = place_of(coordinates, self.keys[i])
+                scaled[<object> name] = scores[place] if 0 <= place < known else 0.0
+                i = (i + 1) % MAX_OUTPUTS
+        return scaled
 
 
 @cython.final

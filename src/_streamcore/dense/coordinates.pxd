@@ -19,7 +19,7 @@ cdef class Coordinates(Stateful):
     # Features are numbered as they first show a value other than 0, and within a row by key, so
     # neither zeros nor the order of a dict matter.
     cdef readonly Py_ssize_t size, limit
-    # The room that arrays keep for them: a multiple of LANES that depends on `size` alone.
+    # The room that arrays keep for them: a multiple of LANES that depends on `size` and `limit`.
     cdef readonly Py_ssize_t width
     # Whether categories are passed over, and whether `spread` keeps NaN rather than writing 0.
     cdef bint numbers_only, keeps_missing
@@ -30,8 +30,8 @@ cdef class Coordinates(Stateful):
     cdef object slot_memory
     cdef int shift
 
-    # Whether the row is the vector already: every feature in order, and none large or missing.
-    cdef bint is_whole(self, const Row* row) noexcept nogil
+    # Whether the row has every feature, in order.
+    cdef bint is_in_order(self, const Row* row) noexcept nogil
     # Write the row's known features to x, which has `width` numbers. Returns whether the row is
     # notable: it has a new feature or a large value, and `vet` and `admit` must see it.
     cdef int spread(self, const Row* row, double* x) except -1 nogil

@@ -19,10 +19,10 @@ cdef double LARGEST = 1e50
 cdef double JUMP = 1e8
 
 
-cdef Py_ssize_t width_for(Py_ssize_t size) noexcept nogil:
-    """At most an eighth more than needed, which still makes growth geometric."""
-    cdef Py_ssize_t step = LANES
-    while 16 * step < size:
+cdef Py_ssize_t width_for(Coordinates self, Py_ssize_t size) noexcept nogil:
+    """Growth is geometric. Dense vectors pay for all their room, so theirs is an eighth at most."""
+    cdef Py_ssize_t step = LANES, steps = 16 if self.limit <= MAX_DENSE else 1
+    while steps * step < size:
         step *= 2
     return max(size + step - 1, step) // step * step
 
@@ -44,8 +44,18 @@ cdef int by_key(const void* a, const void* b) noexcept nogil:
     return (left > right) - (left < right)
 
 
+cdef inline void sort_keys(uint32_t* keys, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        if keys[i] < keys[i - 1]:  # The rows of arrays and of most matrices are sorted already.
+            qsort(keys, n, sizeof(uint32_t), by_key)
+            return
+
+
 cdef inline bint counts(Coordinates self, const Row* row, Py_ssize_t i) noexcept nogil:
-    return row.values[i] != 0 and not (self.numbers_only and row.keys[i] != row.fields[i])
+    if self.numbers_only and row.keys[i] != row.fields[i]:
+        return False
+    return row.values[i] != 0 and (self.keeps_missing or row.values[i] == row.values[i])
 
 
 cdef inline double reach(Coordinates self, Py_ssize_t place) noexcept nogil:
@@ -59,10 +69,9 @@ cdef Py_ssize_t new_keys(Coordinates self, const Row* row, uint32_t** keys) exce
     if fresh == NULL:
         raise MemoryError
     for i in range(row.size):
-        if counts(self, row, i) and place_of(self, row.keys[i]) < 0:
-            fresh[found] = row.keys[i]
-            found += 1
-    qsort(fresh, found, sizeof(uint32_t), by_key)
+        fresh[found] = row.keys[i]
+        found += counts(self, row, i) & (place_of(self, row.keys[i]) < 0)
+    sort_keys(fresh, found)
     for i in range(found):
         if i == 0 or fresh[i] != fresh[distinct - 1]:
             fresh[distinct] = fresh[i]
@@ -87,7 +96,7 @@ cdef class Coordinates(Stateful):
         self.stored_size = <int64_t*> self.view("size", np.int64, (1,))
         if not 0 <= self.stored_size[0] <= self.limit:
             raise ValueError("the number of features is out of range")
-        self.size, self.width = self.stored_size[0], width_for(self.stored_size[0])
+        self.size, self.width = self.stored_size[0], width_for(self, self.stored_size[0])
         self.keys = <uint32_t*> self.view("keys", np.uint32, (self.width,))
         self.largest = <double*> self.view("largest", np.float64, (self.width,))
         self.index()
@@ -97,7 +106,7 @@ cdef class Coordinates(Stateful):
 
     def index(self):
         cdef Py_ssize_t i
-        bits = int(2 * self.width).bit_length()
+        bits = int(2 * self.width - 1).bit_length()
         self.slot_memory = np.full((1 << bits, 2), -1, np.int32)
         self.slots, self.shift = <Slot*> data_of(self.slot_memory), 32 - bits
         for i in range(self.size):
@@ -107,18 +116,37 @@ cdef class Coordinates(Stateful):
         """The coordinate of each key, or -1."""
         return np.array([place_of(self, key) for key in keys], np.intp)
 
-    cdef bint is_whole(self, const Row* row) noexcept nogil:
+    def joined(self, Coordinates other not None):
+        """Coordinates that number these features as now, and then the other's new ones."""
+        cdef Coordinates both = Coordinates(self.limit, self.numbers_only, self.keeps_missing)
+        theirs = other.known_keys()
+        keys = np.append(self.known_keys(), theirs[self.places(theirs) < 0])
+        if len(keys) > self.limit:
+            raise ValueError(
+                f"together they have {len(keys):,} features, over the limit of {self.limit:,}"
+            )
+        both.arrays.update(keys=keys, size=np.array([len(keys)], np.int64))
+        for name in "keys", "largest":
+            both.resize(name, width_for(self, len(keys)))
+        both.bind()
+        largest = both.arrays["largest"]
+        largest[:self.size] = self.arrays["largest"][:self.size]
+        np.maximum.at(largest, both.places(theirs), other.arrays["largest"][:other.size])
+        return both
+
+    def known_keys(self):
+        return self.arrays["keys"][:self.size]
+
+    cdef bint is_in_order(self, const Row* row) noexcept nogil:
         return (
-            row.size == self.size
-            and memcmp(row.keys, self.keys, row.size * sizeof(uint32_t)) == 0
-            and all_within(row.values, row.size, ORDINARY)
+            row.size == self.size and memcmp(row.keys, self.keys, row.size * sizeof(uint32_t)) == 0
         )
 
     cdef int spread(self, const Row* row, double* x) except -1 nogil:
         cdef Py_ssize_t i, place
         cdef double value
         cdef bint notable = False
-        if self.is_whole(row):
+        if self.is_in_order(row) and all_within(row.values, row.size, ORDINARY):
             for i in range(self.width - LANES if self.width <= 64 else row.size, self.width):
                 x[i] = 0
             for i in range(row.size):
@@ -129,10 +157,8 @@ cdef class Coordinates(Stateful):
             if not counts(self, row, i):
                 continue
             value, place = row.values[i], place_of(self, row.keys[i])
-            if not fabs(value) <= ORDINARY:
+            if fabs(value) > ORDINARY:
                 notable |= is_large(value)
-                if value != value and not self.keeps_missing:
-                    continue
             if place < 0:
                 notable = True
             else:
@@ -141,8 +167,10 @@ cdef class Coordinates(Stateful):
 
     cdef int vet(self, const Row* row) except -1 nogil:
         cdef uint32_t* fresh
-        cdef Py_ssize_t i, place, total = self.size + new_keys(self, row, &fresh)
-        free(fresh)
+        cdef Py_ssize_t i, place, total = self.size + row.size
+        if total > self.limit:
+            total = self.size + new_keys(self, row, &fresh)
+            free(fresh)
         if total > self.limit:
             with gil:
                 raise BadRow(
@@ -151,7 +179,8 @@ cdef class Coordinates(Stateful):
                     "hashed linear model"
                 )
         for i in range(row.size):
-            if counts(self, row, i) and is_large(row.values[i]):
+            if fabs(row.values[i]) > ORDINARY and counts(self, row, i):
+                check_size(row.values[i], "value")
                 place = place_of(self, row.keys[i])
                 if place >= 0 and fabs(row.values[i]) > JUMP * reach(self, place):
                     with gil:
@@ -163,13 +192,14 @@ cdef class Coordinates(Stateful):
 
     cdef Py_ssize_t admit(self, const Row* row) except -1 nogil:
         cdef uint32_t* fresh
-        cdef Py_ssize_t i, place, added = new_keys(self, row, &fresh)
+        cdef Py_ssize_t i, place, width, added = new_keys(self, row, &fresh)
         try:
-            if width_for(self.size + added) != self.width:
+            if self.size + added > self.width:
                 with gil:
-                    self.resize("keys", width_for(self.size + added))
-                    self.resize("largest", width_for(self.size + added))
-                    self.width = width_for(self.size + added)
+                    width = width_for(self, self.size + added)
+                    self.resize("keys", width)
+                    self.resize("largest", width)
+                    self.width = width
                     self.keys = <uint32_t*> data_of(self.arrays["keys"])
                     self.largest = <double*> data_of(self.arrays["largest"])
                     self.index()

@@ -1,5 +1,5 @@
-from _streamcore.core.batch cimport Row
-from _streamcore.core.learner cimport Learner
+from _streamcore.core.batch cimport Batch, Row
+from _streamcore.core.learner cimport Learner, Targets
 from _streamcore.dense.coordinates cimport Coordinates
 
 
@@ -16,10 +16,15 @@ cdef class CoordinateLearner(Learner):
     cdef Py_ssize_t admit(self, const Row* row) except -1 nogil
     # Catch up on whatever was put off while `quiet`.
     cdef void settle(self) noexcept nogil
+    # A short cut while `quiet`, for a row that has every feature and no large or missing number,
+    # padded with zeros to the width. Returns False to send the row to `learn`.
+    cdef bint learn_whole(self, double* x, double offset, double y, double weight) except -1 nogil
+    cdef int run_dense(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
+                       double* out, Py_ssize_t* done) except -1 nogil
 
 
-# A learner of dense vectors. x has `coordinates.width` numbers and may be overwritten. Features
-# that have not been learned are left out of a prediction.
+# A learner of dense vectors. x has `coordinates.width` numbers, which only `predict_dense` may
+# overwrite. Features that have not been learned are left out of a prediction.
 cdef class DenseLearner(CoordinateLearner):
     # A transformer's `learn` writes no prediction: a pipeline asks `predict` for that.
     cdef bint transforms

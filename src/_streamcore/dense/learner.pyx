@@ -1,10 +1,17 @@
 """What learners over coordinates share: reading a row, and growing with its features."""
 
-from _streamcore.core.batch cimport Batch
+from libc.math cimport fabs
+from libc.string cimport memset
+
+from _streamcore.core.batch cimport Batch, borrow_row
 from _streamcore.core.learner cimport Targets
-from _streamcore.dense.coordinates cimport MAX_DENSE, check_size
+from _streamcore.dense.algebra cimport copy_rows
+from _streamcore.dense.coordinates cimport MAX_DENSE, ORDINARY, check_size
 
 from _streamcore.core.state import aligned_zeros
+
+cdef enum:
+    GROUP_VALUES = 1024  # A group of rows stays in the nearest cache.
 
 
 cdef class CoordinateLearner(Learner):
@@ -39,10 +46,52 @@ cdef class CoordinateLearner(Learner):
             return Learner.run(self, batch, start, stop, targets, out, stride, done)
         self.quiet = True
         try:
-            Learner.run(self, batch, start, stop, targets, out, stride, done)
+            if batch.starts == NULL:
+                self.run_dense(batch, start, stop, targets, out, done)
+            else:
+                Learner.run(self, batch, start, stop, targets, out, stride, done)
         finally:
             self.quiet = False
             self.settle()
+        return 0
+
+    cdef bint learn_whole(self, double* x, double offset, double y, double weight) except -1 nogil:
+        return False
+
+    cdef int run_dense(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
+                       double* out, Py_ssize_t* done) except -1 nogil:
+        """The rows of an array share their keys, so they are checked and padded in groups."""
+        cdef double room[MAX_DENSE + 8]
+        cdef double* group = <double*> (<size_t> &room[7] & -64)  # On a cache line.
+        cdef Row row
+        cdef Py_ssize_t i, n, width, cleared_for = -1
+        cdef double y, weight, offset
+        while start < stop:
+            width = self.coordinates.width
+            n = min(max(GROUP_VALUES // width, 1), stop - start)
+            borrow_row(batch, start, &row)
+            if width <= MAX_DENSE and cleared_for != width:
+                memset(group, 0, max(<Py_ssize_t> GROUP_VALUES, width) * sizeof(double))
+                cleared_for = width
+            if not (
+                width <= MAX_DENSE
+                and self.coordinates.is_in_order(&row)
+                and copy_rows(group, width, row.values, row.size, n, ORDINARY)
+            ):
+                Learner.run(self, batch, start, start + n, targets, out, 0, done)
+                start += n
+                continue
+            for i in range(start, start + n):
+                y = targets.labels[i * targets.label_stride]
+                weight = targets.weights[i * targets.weight_stride]
+                offset = 0 if batch.infos == NULL else batch.infos[i].offset
+                if fabs(y) <= ORDINARY and 0 < weight <= ORDINARY and self.learn_whole(
+                    group + (i - start) * width, offset, y, weight
+                ):
+                    done[0] += 1
+                else:
+                    Learner.run(self, batch, i, i + 1, targets, out, 0, done)
+            start += n
         return 0
 
 
@@ -69,6 +118,10 @@ cdef class DenseLearner(CoordinateLearner):
         check_size(y, "label")
         cdef bint notable = self.read(row, weight, x)
         return self.commit(row, notable, x, y, weight, NULL if self.quiet else out)
+
+    cdef bint learn_whole(self, double* x, double offset, double y, double weight) except -1 nogil:
+        self.learn_dense(x, offset, y, weight, NULL)
+        return True
 
     cdef int read(self, const Row* row, double weight, double* x) except -1 nogil:
         cdef bint notable = self.coordinates.spread(row, x)

@@ -9,16 +9,13 @@ from libc.string cimport memset
 
 from _streamcore.core.intrinsics cimport avx2_void, use_avx2
 from _streamcore.core.loss cimport Loss
-from _streamcore.dense.algebra cimport LANES, dot
+from _streamcore.dense.algebra cimport LANES, compare_four, dot, lane_sum, padded
 from _streamcore.dense.coordinates cimport Coordinates
 from _streamcore.dense.learner cimport DenseLearner
 
 import numpy as np
 
 from _streamcore.core.batch import BadRow
-
-cdef enum:
-    MAX_FEATURES = 2048
 
 cdef bint AVX2 = use_avx2()
 # A prior variance that dwarfs any feature's, so that the intercept carries no penalty.
@@ -27,28 +24,10 @@ cdef double DIFFUSE = 1e150
 cdef double NEGLIGIBLE = 1e-100
 
 
-# The intercept comes before the features, so its row of U and its part of D stand apart.
-cdef struct Factors:
-    double* columns    # U above the diagonal; column j is padded to a multiple of LANES
-    double* top        # the intercept's row of U
-    double* diagonal   # D
-    double* intercept  # its part of D
-    Py_ssize_t size
-
-
 cdef struct Gain:
     double features[MAX_FEATURES]  # P·x, before the update
     double intercept
     double leverage                # xᵀ·P·x
-
-
-cdef inline Py_ssize_t padded(Py_ssize_t length) noexcept nogil:
-    return (length + LANES - 1) & -LANES
-
-
-cdef Py_ssize_t triangle(Py_ssize_t width) noexcept:
-    """The sum of padded(j) for j below a width."""
-    return width * (width + 2) // 2
 
 
 cdef inline void add_row(const Factors* p, const double* x, double c, Gain* gain) noexcept nogil:
@@ -57,11 +36,16 @@ cdef inline void add_row(const Factors* p, const double* x, double c, Gain* gain
     cdef double* b = gain.features
     cdef double b0 = p.intercept[0], leverage = b0, alpha = 1 + c * b0, inverse = 1 / alpha
     cdef double f, v, u, pull, before
-    cdef Py_ssize_t i, j
+    cdef double products[4 * LANES]
+    cdef Py_ssize_t i, j, ready = 0
     memset(b, 0, padded(p.size) * sizeof(double))
     p.intercept[0] *= inverse
     for j in range(p.size):
-        f = x[j] + p.top[j] + dot(column, x, padded(j))
+        if j & 3 == 1 and j + 4 <= p.size:  # The next four columns are equally long.
+            compare_four(column, padded(j), x, products, False)
+            ready = j + 4
+        f = lane_sum(products + (j - 1) % 4 * LANES) if j < ready else dot(column, x, padded(j))
+        f += x[j] + p.top[j]
         if fabs(f) > NEGLIGIBLE:
             v = p.diagonal[j] * f
             pull, before = -c * f * inverse, alpha
@@ -88,15 +72,9 @@ cdef avx2_void add_row_avx2(const Factors* p, const double* x, double c, Gain* g
 cdef class NewtonLearner(DenseLearner):
     """With a `curvature`, c is that times the squared slope; without, it is 1: least squares."""
 
-    cdef Loss loss
-    cdef double prior, intercept_prior, forgetting, curvature, bound
-    cdef Factors factors
-    cdef double* weights
-    cdef double* intercept
-
     def __init__(self, Loss loss not None, double l2, bint fit_intercept, double forgetting=1,
-                 double curvature=0, double bound=INFINITY):
-        super().__init__(Coordinates(MAX_FEATURES))
+                 double curvature=0, double bound=INFINITY, Coordinates coordinates=None):
+        super().__init__(coordinates or Coordinates(MAX_FEATURES))
         self.loss, self.outputs, self.prior = loss, loss.outputs, 1 / l2
         self.forgetting, self.curvature, self.bound = forgetting, curvature, bound
         self.intercept_prior = fit_intercept * (self.prior if curvature else DIFFUSE)

@@ -7,7 +7,7 @@ from _streamcore.dense.algebra cimport add_scaled, dots
 from _streamcore.dense.coordinates cimport Coordinates
 from _streamcore.dense.learner cimport DenseLearner
 from _streamcore.stats.blocks cimport (
-    Blocks, block_rows, blocks_add, blocks_bind, blocks_scratch, blocks_summarise
+    Blocks, block_rows, blocks_add, blocks_bind, blocks_scratch, blocks_summarise, widened_record
 )
 from _streamcore.stats.record cimport MEANS, WEIGHT, record_length
 
@@ -47,11 +47,8 @@ cdef class PrincipalLearner(DenseLearner):
         self.bind()
 
     cdef int widen(self) except -1:
-        width, old = self.coordinates.width, self.arrays["record"]
-        record, means_end = np.zeros(record_length(width)), MEANS + self.blocks.d
-        record[:means_end] = old[:means_end]
-        record[MEANS + width:][:len(old) - means_end] = old[means_end:]
-        self.arrays["record"] = record
+        width = self.coordinates.width
+        self.arrays["record"] = widened_record(self.arrays["record"], self.blocks.d, width)
         self.pad("waiting", (-1, width))
         return self.pad("basis", (-1, width))
 

@@ -95,6 +95,10 @@ cdef class KernelLearner(DenseLearner):
         check_label(self.loss, y)
         return DenseLearner.learn(self, row, y, weight, out)
 
+    cdef bint learn_whole(self, double* x, double offset, double y, double weight) except -1 nogil:
+        check_label(self.loss, y)
+        return DenseLearner.learn_whole(self, x, offset, y, weight)
+
     cdef int learn_dense(self, double* x, double offset, double y, double weight,
                          double* out) except -1 nogil:
         cdef Expansion expansion

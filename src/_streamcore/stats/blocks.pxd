@@ -6,10 +6,8 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from _streamcore.core.state cimport Stateful
-from _streamcore.dense.algebra cimport LANES, dots, mean_and_squares, total
-from _streamcore.stats.record cimport (
-    FADED_SQUARES, MEANS, record_add, record_add_point, record_copy, record_length
-)
+from _streamcore.dense.algebra cimport PANEL, add_products, mean_and_squares
+from _streamcore.stats.record cimport MEANS, record_add, record_copy, record_length
 
 
 cdef struct Blocks:
@@ -24,8 +22,12 @@ cdef inline Py_ssize_t block_rows(Py_ssize_t d) noexcept nogil:
     return 256 if d == 1 else 64
 
 
+cdef inline Py_ssize_t fold_scratch(Py_ssize_t n, Py_ssize_t d) noexcept nogil:
+    return (n + 2) * ((d + PANEL - 1) & -PANEL)
+
+
 cdef inline Py_ssize_t blocks_scratch(Py_ssize_t d) noexcept nogil:
-    return (block_rows(d) + 2) * d
+    return fold_scratch(block_rows(d), d)
 
 
 cdef inline int blocks_bind(Blocks* self, Stateful owner, Py_ssize_t d) except -1:
@@ -39,48 +41,27 @@ cdef inline int blocks_bind(Blocks* self, Stateful owner, Py_ssize_t d) except -
     return 0
 
 
-cdef inline double centre(double* column, Py_ssize_t width, const double* values, Py_ssize_t n,
-                          Py_ssize_t stride) noexcept nogil:
-    """Write n values less their mean, then zeros. The mean of a constant comes out exact."""
-    cdef double first = values[0], shift
-    cdef Py_ssize_t i
-    for i in range(n):
-        column[i] = values[i * stride] - first
-    for i in range(n, width):
-        column[i] = 0
-    shift = total(column, width) / n
-    for i in range(n):
-        column[i] -= shift
-    return first + shift
+cdef inline void fold(double* record, const double* rows, const double* weights, Py_ssize_t n,
+                      Py_ssize_t d, double* scratch) noexcept nogil:
+    """Add n rows: their mean as one heavy point, and their scatter around it.
 
-
-cdef inline void fold(double* record, const double* rows, Py_ssize_t n, Py_ssize_t d,
-                      double* scratch) noexcept nogil:
-    """Add up to a block of rows: their mean as one heavy point, and their scatter around it."""
+    `weights` may be NULL.
+    """
     cdef double* mean = scratch
-    cdef double* sums = scratch + d
-    cdef double* centred = scratch + 2 * d  # Column by column.
     cdef double* products = record + MEANS + d
-    cdef Py_ssize_t i, j, width = (n + LANES - 1) & -LANES
+    cdef double weight = n
     if n == 0:
         return
-    if d == 1 and n % 16 == 0:
+    if d == 1 and n % 16 == 0 and weights == NULL:
         mean_and_squares(rows, n, mean)
-        products[0] += sums[0]
+        products[0] += mean[1]
     else:
-        for j in range(d):
-            mean[j] = centre(centred + j * width, width, rows + j, n, d)
-        for i in range(d):
-            dots(centred, i + 1, width, centred + i * width, sums)
-            for j in range(i + 1):
-                products[j] += sums[j]
-            products += i + 1
-    record[FADED_SQUARES] += n
-    record_add_point(record, mean, n, d, sums)
+        weight = add_products(products, mean, rows, weights, n, d, scratch + fold_scratch(0, d))
+    record_add(record, mean, weight, d, scratch + d)
 
 
 cdef inline void blocks_flush(Blocks* self) noexcept nogil:
-    fold(self.record, self.waiting, self.filled[0], self.d, self.scratch)
+    fold(self.record, self.waiting, NULL, self.filled[0], self.d, self.scratch)
     # Cleared, so that equal histories have equal states even if some blocks never waited here.
     memset(self.waiting, 0, self.filled[0] * self.d * sizeof(double))
     self.filled[0] = 0
@@ -96,7 +77,25 @@ cdef inline void blocks_add(Blocks* self, const double* row, double weight) noex
         blocks_flush(self)
 
 
+cdef inline void blocks_add_number(Blocks* self, double value) noexcept nogil:
+    """`blocks_add` for one column and a weight of 1."""
+    self.waiting[self.filled[0]] = value
+    self.filled[0] += 1
+    if self.filled[0] == block_rows(1):
+        blocks_flush(self)
+
+
 cdef inline void blocks_summarise(const Blocks* self, double* record) noexcept nogil:
     """Write the record of every row so far."""
     record_copy(record, self.record, self.d)
-    fold(record, self.waiting, self.filled[0], self.d, self.scratch)
+    fold(record, self.waiting, NULL, self.filled[0], self.d, self.scratch)
+
+
+cdef inline object widened_record(object old, Py_ssize_t before, Py_ssize_t d):
+    """A record of `before` columns as one of d, in which the new columns have always been 0."""
+    import numpy as np
+
+    record, means_end = np.zeros(record_length(d)), MEANS + before
+    record[:means_end] = old[:means_end]
+    record[MEANS + d:][:len(old) - means_end] = old[means_end:]
+    return record

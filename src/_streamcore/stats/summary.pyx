@@ -7,7 +7,8 @@ from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite, isnan, sqrt
 from _streamcore.core.state cimport Stateful, data_of
 from _streamcore.dense.algebra cimport all_within
 from _streamcore.stats.blocks cimport (
-    Blocks, block_rows, blocks_add, blocks_bind, blocks_scratch, blocks_summarise, fold
+    Blocks, block_rows, blocks_add, blocks_add_number, blocks_bind, blocks_scratch,
+    blocks_summarise, fold,
 )
 from _streamcore.stats.numbers cimport as_number, as_numbers
 from _streamcore.stats.record cimport (
@@ -196,7 +197,7 @@ cdef class Summary(Stateful):
                     and i + block <= rows
                     and all_within(row, block * d, LARGEST)
                 ):
-                    fold(self.blocks.record, row, block, d, self.gaps)
+                    fold(self.blocks.record, row, NULL, block, d, self.gaps)
                     self.clock[0] += block
                     i += block
                 else:
@@ -260,6 +261,11 @@ cdef class Moments(Summary):
     def update(self, value, weight=1.0, time=None):
         """Add one value. NaN and None are skipped."""
         cdef double number = as_number(value)
+        if self.plain and as_number(weight) == 1 and time is None and not self.timed:
+            if fabs(number) <= LARGEST:
+                blocks_add_number(&self.blocks, number)
+                self.clock[0] += 1
+                return
         self.add_one(&number, weight, time)
 
     def update_many(self, values, weights=None, times=None):

@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from _streamcore.dense.learner import DenseLearner
+from _streamcore.dense.newton import NewtonLearner
+
+class RidgeLearner(DenseLearner):
+    def __init__(self, l2: float, fit_intercept: bool) -> None: ...
+    @property
+    def weight(self) -> float: ...
+    def solved(self) -> NewtonLearner: ...
+    def moments(self) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...
+    @staticmethod
+    def arrays_from(
+        weight: float, means: NDArray[np.float64], products: NDArray[np.float64]
+    ) -> dict[str, NDArray[np.float64]]: ...
