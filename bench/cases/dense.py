@@ -79,16 +79,36 @@ def second_order(space: Workspace) -> Iterator[Result]:
     import pandas as pd
     from river.linear_model import BayesianLinearRegression as Peer
 
+    def learn(make: Make, X: Any, y: Any) -> None:
+        model = make()
+        model.learn_many(X, y)
+        _ = model.intercept  # Whatever was put off is solved now.
+
+    def replay(make: Make, table: Any) -> None:
+        sc.replay(table, label="y", model=make())
+
+    def prequential(X: Any, y: Any) -> None:
+        model = Peer()
+        for x, label in zip(X.to_dict("records"), y.tolist(), strict=True):
+            model.predict_one(x)
+            model.learn_one(x, label)
+
     models = {"RLS": sc.linear.RecursiveLeastSquares, "Newton step": sc.linear.OnlineNewtonStep}
     for shape, X, y in [*dense_rows(space), sparse_rows(space, 200)]:
         y = y.astype(float)
         frame = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
         theirs = best_seconds(partial(lambda X, y: Peer().learn_many(X, y), frame, pd.Series(y)))
+        few = max(len(y) // 10, 50)
+        table = frame[:few].rename(columns="x{}".format)
+        theirs_each = best_seconds(partial(prequential, table, y[:few]))
         for name, make in models.items():
-            yield one_by_one(f"{name}, {shape}", make, Peer, X, y, "predict_one")
-            ours = best_seconds(partial(lambda make, X, y: make().learn_many(X, y), make, X, y))
+            work = f"{name}, {shape}"
+            yield one_by_one(work, make, Peer, X, y, "predict_one")
+            ours = best_seconds(partial(learn, make, X, y))
             note = "the peer forms XᵀX once and has no weights between rows"
-            yield Result(f"{name}, {shape}, batch", "river", ours, theirs, 2, note=note)
+            yield Result(f"{work}, batch", "river", ours, theirs, 2, note=note)
+            ours = best_seconds(partial(replay, make, table.assign(y=y[:few])))
+            yield Result(f"{work}, a frame with each row predicted", "river", ours, theirs_each, 2)
 
 
 @case

@@ -1,7 +1,9 @@
 """Running statistics beside river."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -16,6 +18,7 @@ def moments(space: Workspace) -> Iterator[Result]:
 
     values = np.random.default_rng(space.seed).normal(size=space.rows(1_000_000))
     listed = values.tolist()
+    idle = update_seconds(lambda: SimpleNamespace(update=deque(maxlen=0).append), listed)
     forms = {
         "Variance": (sc.stats.Moments, stats.Var),
         "Rolling variance": (
@@ -29,7 +32,9 @@ def moments(space: Workspace) -> Iterator[Result]:
     }
     for work, (make, peer) in forms.items():
         theirs = update_seconds(peer, listed)
-        yield Result(f"{work}, per call", "river", update_seconds(make, listed), theirs, 5)
+        note = f"a compiled call that does nothing reaches {theirs / idle:.1f}x"
+        ours = update_seconds(make, listed)
+        yield Result(f"{work}, per call", "river", ours, theirs, 5, note=note)
         if work == "Variance":  # river's only form with a batch method.
             theirs = best_seconds(lambda: stats.Var().update_many(values))
         ours = best_seconds(lambda make=make: make().update_many(values))
