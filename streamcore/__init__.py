@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from streamcore import decomposition as decomposition
     from streamcore import drift as drift
     from streamcore import ensemble as ensemble
+    from streamcore import exporting as exporting
     from streamcore import factorization as factorization
     from streamcore import kernel as kernel
     from streamcore import linear as linear
@@ -33,15 +34,23 @@ if TYPE_CHECKING:
     from streamcore.evaluation.run import Run as Run
     from streamcore.evaluation.run import inspect as inspect
     from streamcore.evaluation.run import replay as replay
+    from streamcore.explaining.explanation import Explanation as Explanation
+    from streamcore.explaining.explanation import explain as explain
+    from streamcore.exporting.writing import Export as Export
+    from streamcore.exporting.writing import export as export
     from streamcore.storage.modelfile import load as load
 
 # Everything loads on first use, because start-up time counts on the command line.
 _HOMES = {
+    "Explanation": "explaining.explanation",
+    "Export": "exporting.writing",
     "InputError": "errors",
     "Live": "evaluation.live",
     "ModelFileError": "errors",
     "Run": "evaluation.run",
     "demo": "evaluation.demo",
+    "explain": "explaining.explanation",
+    "export": "exporting.writing",
     "inspect": "evaluation.run",
     "predict": "evaluation.predicting",
     "replay": "evaluation.run",

@@ -29,6 +29,7 @@ TOPICS = (
     "compat",
     "checks",
     "evaluation",
+    "exporting",
 )
 
 

@@ -10,7 +10,10 @@ def main() -> None:
     # Nothing that the imports create is garbage, and searching it costs a tenth of a small run.
     gc.disable()
     from streamcore.cli.commands import streamcore
+    from streamcore.cli.insight import explain, export
 
+    streamcore.add_command(explain)
+    streamcore.add_command(export)
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

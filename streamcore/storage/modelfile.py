@@ -2,10 +2,11 @@
 
 import json
 import math
+import mmap
 import os
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +25,13 @@ SPARSE_FROM_BYTES = 1024
 
 
 def write(path: str | os.PathLike[str], owner: Persistent) -> None:
+    with replacing(path, durable=True) as stream:
+        write_to(stream, owner)
+
+
+def write_to(stream: BinaryIO, owner: Persistent) -> None:
     parts = {"object": owner}
-    if (history := getattr(owner, "history", None)) is not None:
+    if isinstance(history := getattr(owner, "history", None), Persistent):
         parts["history"] = history
     manifest: dict[str, Any] = {
         "format": "streamcore",
@@ -33,7 +39,7 @@ def write(path: str | os.PathLike[str], owner: Persistent) -> None:
         "hash": HASH_NAME,
     }
     manifest |= {folder: describe(part) for folder, part in parts.items()}
-    with replacing(path, durable=True) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         for folder, part in parts.items():
             manifest[folder] |= _write_state(archive, folder, part)
         # A bare ZipInfo has a fixed date, so equal models give equal files.
@@ -84,20 +90,24 @@ def _read_part(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -
 
 def _write_state(archive: zipfile.ZipFile, folder: str, owner: Persistent) -> dict[str, Any]:
     def add(name: str, array: NDArray[Any]) -> None:
-        with archive.open(zipfile.ZipInfo(f"{folder}/{name}.npy"), "w", force_zip64=True) as member:
+        entry = zipfile.ZipInfo(f"{folder}/{name}.npy")
+        entry.compress_type = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
+        with archive.open(entry, "w", force_zip64=True) as member:
             np.lib.format.write_array(member, array, allow_pickle=False)
 
-    state = live_state(owner)
+    state, packed = live_state(owner), owner._packs()
     layout = {}
     for name, array in state.arrays.items():
         sparse = array.nbytes >= SPARSE_FROM_BYTES
         layout[name] = {"shape": array.shape, "sparse": sparse}
         if sparse:
-            touched = _touched_rows(array)
+            touched = touched_rows(array)
             add(f"{name}.rows", _pack_rows(touched))
             array = np.compress(touched, array, axis=0)
+        if packed and array.nbytes >= SPARSE_FROM_BYTES and array.dtype.kind in "fiu":
+            layout[name]["planes"], array = array.dtype.str, _byte_planes(array)
         add(name, array)
-    return {"arrays": layout, "facts": state.facts}
+    return {"arrays": layout, "facts": state.facts} | ({"packed": True} if packed else {})
 
 
 def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -> Snapshot:
@@ -112,13 +122,32 @@ def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) 
     arrays = {}
     for name, layout in listing["arrays"].items():
         stored = member(name)
-        array = arrays[name] = aligned_zeros(tuple(layout["shape"]), stored.dtype)
+        shape = tuple(layout["shape"])
+        if "planes" in layout:
+            stored = np.ascontiguousarray(stored.T).view(layout["planes"]).reshape(-1, *shape[1:])
+        scattered = (
+            listing.get("packed")
+            and layout["sparse"]
+            and len(stored) * mmap.PAGESIZE < (math.prod(shape) * stored.itemsize)
+        )
+        array = arrays[name] = (_paged_zeros if scattered else aligned_zeros)(shape, stored.dtype)
         rows = _unpack_rows(member(f"{name}.rows"), len(array)) if layout["sparse"] else ...
         array[rows] = stored
     return Snapshot(arrays, listing["facts"])
 
 
-def _touched_rows(array: NDArray[Any]) -> NDArray[np.bool_]:
+def _byte_planes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """Every row's first byte, then every row's second, and so on, which deflates far better."""
+    return np.ascontiguousarray(array.reshape(len(array), -1).view(np.uint8).T)
+
+
+def _paged_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Zeros of which only the written pages take memory. NumPy would ask for huge pages."""
+    memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+def touched_rows(array: NDArray[Any]) -> NDArray[np.bool_]:
     """The rows with any bit set. Bits, not values, so that -0.0 survives."""
     row_bytes = array.nbytes // len(array)
     words = array.reshape(-1).view(f"u{math.gcd(row_bytes, 8)}")

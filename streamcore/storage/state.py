@@ -20,17 +20,17 @@ class Snapshot(NamedTuple):
     facts: dict[str, Any]
 
 
-def _walk(owner: Stateful, prefix: str = "") -> Iterator[tuple[str, Stateful]]:
+def walk(owner: Stateful, prefix: str = "") -> Iterator[tuple[str, Stateful]]:
     """Every object below `owner` with its path, children first."""
     for name, child in owner.children.items():
-        yield from _walk(child, f"{prefix}{name}/")
+        yield from walk(child, f"{prefix}{name}/")
     yield prefix, owner
 
 
-def live_state(owner: Stateful) -> Snapshot:
+def live_state(owner: Stateful, root: str = "") -> Snapshot:
     """The state itself, not a copy."""
     state = Snapshot({}, {})
-    for prefix, part in _walk(owner):
+    for prefix, part in walk(owner, root):
         state.arrays.update({prefix + name: array for name, array in part.arrays.items()})
         state.facts.update({prefix + name: fact for name, fact in part.facts.items()})
     return state
@@ -44,7 +44,7 @@ def adopt_state(owner: Stateful, state: Snapshot) -> None:
         return {name: by_path[prefix + name] for name in names if "/" not in name}
 
     def assign(new: Snapshot) -> None:
-        for prefix, part in _walk(owner):
+        for prefix, part in walk(owner):
             part.arrays, part.facts = below(prefix, new.arrays), below(prefix, new.facts)
             part.bind()
 
@@ -80,6 +80,10 @@ class Persistent(Configured, Stateful):
 
     def _writing(self) -> AbstractContextManager[Any]:
         return nullcontext()
+
+    def _packs(self) -> bool:
+        """Whether its file is compressed, which suits small objects that are written once."""
+        return False
 
     def snapshot(self) -> Snapshot:
         """A copy of the state, for `restore`."""

@@ -1,0 +1,1 @@
+"""Kernels for finished models: compact tables, and samples of rows to judge them on."""
