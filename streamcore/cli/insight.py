@@ -89,10 +89,12 @@ def _log_lines(found: dict[str, Any]) -> list[str]:
         f"on {loss['rows']:,} of {found['rows']:,} rows."
     ]
     if found["judged"] == "copy":
-        reason = {True: "has learned", None: "may have learned", False: "was not asked about"}
+        reasons = {
+            True: " The model has learned this log.",
+            None: " The model may have learned this log; if not, --held-out judges it instead.",
+        }
         lines.append(
-            f"The model {reason[found['seen']]} these rows, so a fresh copy was trained without "
-            "the scored ones."
+            f"Judged by a fresh copy, trained without those.{reasons.get(found['seen'], '')}"
         )
     largest = max((abs(column["importance"]) for column in columns), default=0) or 1
     style, rows = _fixed(largest), [("Column", "Importance", "95% interval", "")]

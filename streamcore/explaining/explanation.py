@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,8 +36,8 @@ from streamcore.sources.pipeline import read_batches, row_error
 #: An iterator is read only once, so its values are named from this many of its first rows.
 ROWS_KEPT_FOR_NAMES = 50_000
 CROSS = " × "
-#: Beyond this many scales from its centre, the encoder takes a number's logarithm.
-LINEAR_UP_TO = 8
+#: In scales from a number's centre: where the encoder turns to its logarithm, and where that ends.
+LINEAR_UP_TO, LARGEST_SCALED = 8, 32
 
 
 class Explanation(NamedTuple):
@@ -142,8 +142,10 @@ def _twice(data: Any, cleanup: ExitStack) -> tuple[Any, Any]:
             return path
         folder = cleanup.enter_context(tempfile.TemporaryDirectory())
         copied = Path(folder, "stdin" if path == "-" else Path(path).name)
-        stream = sys.stdin.buffer if path == "-" else cleanup.enter_context(Path(path).open("rb"))
-        with copied.open("wb") as file:
+        with (
+            nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream,
+            copied.open("wb") as file,
+        ):
             shutil.copyfileobj(stream, file)
         return copied
 
@@ -172,7 +174,8 @@ def _search(namer: Namer, model: Model, data: Any, options: Options) -> None:
     if not namer.done:
         with closing(_inputs(model, data, options)) as inputs:
             for source in inputs:
-                namer.search(source)
+                with suppress(InputError):  # One of several files may lack the columns sought.
+                    namer.search(source)
                 if namer.done:
                     return
 
@@ -218,7 +221,8 @@ def _explain_log(
         if len(margins.classes) > 1:
             record["class"] = str(margins.classes[value.output])
         listed.append(record)
-    facts = {"rows": sample.rows, "sampled": len(sample.batch), "seen": sample.seen, "loss": loss}
+    facts: dict[str, Any] = {"rows": sample.rows, "sampled": len(sample.batch), "loss": loss}
+    facts["seen"] = sample.seen
     facts |= {"judged": "model" if pupil is None else "copy", "scale": margins.scale}
     return facts, {"columns": columns, "values": listed}
 
@@ -290,9 +294,10 @@ def _explain_row(
 
 def _number_text(model: Model, name: str, value: float) -> str:
     """A number as the row had it, from what the encoder made of it."""
-    schema = model.schema
+    schema, prefix = model.schema, ""
     if schema is not None and schema.names.place(name) is not None and schema[name].scale:
+        prefix = "beyond " * (abs(value) == LARGEST_SCALED)
         if abs(value) > LINEAR_UP_TO:
             value = math.copysign(LINEAR_UP_TO * math.exp(abs(value) / LINEAR_UP_TO - 1), value)
         value = value * schema[name].scale + schema[name].center
-    return BLANK if math.isnan(value) else f"{value:.10g}"
+    return BLANK if math.isnan(value) else f"{prefix}{value:.10g}"

@@ -15,7 +15,7 @@ from streamcore.models.base import Model
 
 Rows = NDArray[np.int64]
 
-FOLDS = 5
+FOLDS, STRETCHES = 5, 8
 MOST_COLUMNS = 1000
 #: The most features that are scored in all, and the fewest rows that this may cut the sample to.
 MOST_WORK, FEWEST_ROWS = 400_000_000, 2000
@@ -87,8 +87,10 @@ def _judges(model: Model, pupil: Model | None, sample: Sample) -> Iterator[tuple
         if fold:
             pupil.restore(before)
         weights = np.where(folds == fold, -1, sample.batch.info["weight"])
-        try:
-            pupil._run(sample.batch, sample.labels, weights, None, 0, len(rows))
-        except BadRow as error:
-            raise InputError(f"a fresh copy of the model cannot learn a row: {error}") from None
-        yield pupil, rows[folds == fold]
+        # Stretch by stretch, so that under drift a row is judged by the model of its own time.
+        for stretch in np.array_split(rows, min(STRETCHES, len(rows))):
+            try:
+                pupil._run(sample.batch, sample.labels, weights, None, stretch[0], stretch[-1] + 1)
+            except BadRow as error:
+                raise InputError(f"a fresh copy of the model cannot learn a row: {error}") from None
+            yield pupil, stretch[folds[stretch] == fold]

@@ -139,9 +139,9 @@ class Namer:
                 for part in line.split(b"|")[1:]:
                     space, _, features = part.replace(b"\t", b" ").partition(b" ")
                     words.setdefault(space.partition(b":")[0], set()).update(features.split())
-            for space, features in words.items():
+            for space, distinct in words.items():
                 seed = name_key(space.decode(errors="replace"))
-                for word in sorted(features):
+                for word in sorted(distinct):
                     name, _, text = word.decode(errors="replace").partition(":")
                     self._note(key := name_key(name, seed), name)
                     if text:

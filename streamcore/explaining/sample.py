@@ -26,8 +26,9 @@ OPTIONS = (*predicting.OPTIONS, "label", "conversions", "as_of", "flush", "sort"
 DEFAULT_ROWS, MOST_ROWS = 100_000, 10_000_000
 #: Wide rows make the sample shorter: it has at most this many features for each row allowed.
 ENTRIES_PER_ROW = 64
-# The model has probably learned rows if it knows nearly all their values that occur only once.
-FEWEST_ONE_OFFS, KNOWN_IF_SEEN = 50, 0.99
+#: A value is rare if it occurs at most this often, and so many of those are worth a look.
+RARE, FEWEST_RARE = 50, 50
+STRETCHES, KNOWN_IF_SEEN = 10, 0.99
 
 
 class Sample(NamedTuple):
@@ -106,7 +107,12 @@ def draw_sample(
     given = {name: getattr(options, name) for name in OPTIONS if name != "label"}
     if "delay_policy" in settings and "window" not in settings and options.as_of is None:
         given["flush"] = True  # Such labels are final, however late they came.
-    run = replay(data, resume=recorder, **given)
+    try:
+        run = replay(data, resume=recorder, **given)
+    except InputError as error:
+        if options.label is None and not saved_settings(model):
+            error.add_note("The model has not replayed a log, so --label must name the labels.")
+        raise
     if sampler.rows < 2:
         hint = f"; {run.pending:,} are within their window, see --as-of and --flush"
         raise InputError(f"the data has fewer than two labelled rows{hint * bool(run.pending)}")
@@ -144,11 +150,22 @@ def _seen(model: Model, inputs: list[dict[str, Any]], batch: Batch) -> bool | No
         known = {entry[mark] for entry in model.history.facts["inputs"]}
         if any(entry[mark] and entry[mark] in known for entry in inputs):
             return True
-    # The ledger does not recognise a part of a log, or its rows in another order.
-    keys, counts = np.unique(batch.entries()[1], return_counts=True)
-    one_offs = keys[counts == 1]
-    if len(one_offs) >= FEWEST_ONE_OFFS:
-        for table in find_tables(model._learner)[:1]:
-            if np.isin(one_offs % table.slots, table.used).mean() >= KNOWN_IF_SEEN:
-                return None
-    return False
+    return None if _knows_rare_values(model, batch) else False
+
+
+def _knows_rare_values(model: Model, batch: Batch) -> bool:
+    """Whether the model may have learned some stretch of these rows.
+
+    The ledger does not recognise a part of a log, or its rows in another order. But new rows
+    mostly bring new rare values, and rows without rare values leave nothing to memorise.
+    """
+    keys = batch.entries()[1]
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(rare := np.sort(counts[counts <= RARE])) < FEWEST_RARE:
+        return False
+    if not (tables := find_tables(model._learner)):
+        return True
+    rarest = keys[counts[places] <= rare[FEWEST_RARE - 1]]
+    known = np.isin(rarest % np.int64(tables[0].slots), tables[0].used)
+    stretches = np.array_split(known, min(len(known) // (4 * FEWEST_RARE) + 1, STRETCHES))
+    return any(stretch.mean() >= KNOWN_IF_SEEN for stretch in stretches)

@@ -21,7 +21,7 @@ from streamcore.exporting.models import (
 )
 from streamcore.linear.models import LinearModel
 from streamcore.models.base import Classifier, Model
-from streamcore.optim import FTRL, OGD, AdaGrad, Auto
+from streamcore.optim import FTRL, OGD, AdaGrad, Adam, Auto
 from streamcore.storage.modelfile import touched_rows
 from streamcore.storage.parameters import describe
 from streamcore.storage.state import Snapshot, adopt_state, live_state, walk
@@ -34,7 +34,7 @@ DROPPED_BITS = 40
 # if its weight is 0. This is that worth, as a share of the typical squared weight.
 SURENESS_WORTH = 0.02
 #: Settings that only a run that goes on learning has a use for.
-LEARNING_SETTINGS = ("delay_policy", "monitor", "checkpoint_every", "max_pending", "on_bad_row")
+LEARNING_SETTINGS = ("delay_policy", "monitor", "checkpoint_every")
 
 
 def rounded(numbers: Floats) -> Floats:
@@ -43,7 +43,7 @@ def rounded(numbers: Floats) -> Floats:
 
 
 def _evidence(certainty: Floats) -> Floats:
-    """What a filter has seen of a feature, in units of its prior."""
+    """How much has been seen of a feature, from a share that grows towards 1 with that."""
     return certainty / np.maximum(1 - certainty, 1e-9)
 
 
@@ -115,6 +115,8 @@ class Cells:
 
     def __init__(self, model: Model, exact: bool, rows: Batch | None = None) -> None:
         self._model, self._exact = model, exact
+        #: Whether the cells had to be judged by their weights alone.
+        self.lacks_support = False
         self._changes, learner = _plain_changes(model, exact), model._learner
         if self._changes:
             learner = model.clone(**self._changes)._learner
@@ -125,6 +127,7 @@ class Cells:
         if not exact and self._tables:
             if isinstance(model, LinearModel) and isinstance(self._tables[0].owner, Weights):
                 self._tables[0].support = _support(model, rows)
+                self.lacks_support = self._tables[0].support is None
             worths = [table.worth() for table in self._tables]
             # Tables measure in their own units, so each cell counts by its share of its table's.
             shares = np.concatenate([worth / (worth.sum() or 1) for worth in worths])
@@ -176,5 +179,7 @@ def _support(model: Model, rows: Batch | None) -> Floats | None:
     if isinstance(optimizer, Auto | AdaGrad | FTRL):
         # The sum of a feature's squared gradients, of which FTRL keeps the root.
         return np.asarray(cells[:, 1] ** (2 if isinstance(optimizer, FTRL) else 1))
+    if isinstance(optimizer, Adam):
+        return _evidence(cells[:, 4])  # 1 - β₂^t, which tells the number of steps.
     # A feature that the sample lacks is rare, but not worthless.
     return None if rows is None else slot_squares(table_learner(model._learner), rows) + 0.1

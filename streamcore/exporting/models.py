@@ -1,5 +1,6 @@
 """Models that only predict, with the trainer's own kernels."""
 
+import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
@@ -11,8 +12,8 @@ from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.storage.parameters import rebuild
 from streamcore.storage.state import adopt_state
 
-# Past this, unpacking a table would take longer than reading it whole.
-PACKED_UP_TO_BYTES = 8 << 20
+# Unrounded numbers hardly compress, so large tables of them are stored as they are, to load fast.
+PACKED_UP_TO_BYTES = 1 << 17
 
 
 def refuse_learning() -> NoReturn:
@@ -73,8 +74,8 @@ class Exported(Model):
     def _writing(self) -> AbstractContextManager[None]:
         refuse_learning()
 
-    def _packs(self) -> bool:
-        return "pruned" in self.facts or self.nbytes <= PACKED_UP_TO_BYTES
+    def _packed_up_to(self) -> float:
+        return math.inf if "pruned" in self.facts else PACKED_UP_TO_BYTES
 
     def __getstate__(self) -> Any:
         return self.snapshot()

@@ -106,7 +106,13 @@ def export(
         best = _Candidate.of(cells, cells.count)
         exact = limit is None or len(best.content) <= limit
         if limit is not None and not exact:
-            best = _pruned(model, Cells(model, False, drawn.batch if drawn else None), limit)
+            ranked = Cells(model, False, drawn.batch if drawn else None)
+            best = _pruned(model, ranked, limit)
+            if ranked.lacks_support and best.cells < ranked.count:
+                notify(
+                    "this optimizer does not record how common a value is, so the largest weights "
+                    "were kept; give a log too, and common values are preferred"
+                )
 
     loss = None
     if drawn is not None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.state import aligned_zeros
+from _streamcore.serving.pages import paged_zeros
 from streamcore.errors import ModelFileError
 from streamcore.storage.atomic import replacing
 from streamcore.storage.parameters import describe, rebuild
@@ -91,11 +92,13 @@ def _read_part(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -
 def _write_state(archive: zipfile.ZipFile, folder: str, owner: Persistent) -> dict[str, Any]:
     def add(name: str, array: NDArray[Any]) -> None:
         entry = zipfile.ZipInfo(f"{folder}/{name}.npy")
-        entry.compress_type = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
+        entry.compress_type = (
+            zipfile.ZIP_DEFLATED if array.nbytes < packed_up_to else zipfile.ZIP_STORED
+        )
         with archive.open(entry, "w", force_zip64=True) as member:
             np.lib.format.write_array(member, array, allow_pickle=False)
 
-    state, packed = live_state(owner), owner._packs()
+    state, packed_up_to = live_state(owner), owner._packed_up_to()
     layout = {}
     for name, array in state.arrays.items():
         sparse = array.nbytes >= SPARSE_FROM_BYTES
@@ -104,10 +107,10 @@ def _write_state(archive: zipfile.ZipFile, folder: str, owner: Persistent) -> di
             touched = touched_rows(array)
             add(f"{name}.rows", _pack_rows(touched))
             array = np.compress(touched, array, axis=0)
-        if packed and array.nbytes >= SPARSE_FROM_BYTES and array.dtype.kind in "fiu":
+        if SPARSE_FROM_BYTES <= array.nbytes < packed_up_to and array.dtype.kind in "fiu":
             layout[name]["planes"], array = array.dtype.str, _byte_planes(array)
         add(name, array)
-    return {"arrays": layout, "facts": state.facts} | ({"packed": True} if packed else {})
+    return {"arrays": layout, "facts": state.facts} | ({"packed": True} if packed_up_to else {})
 
 
 def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) -> Snapshot:
@@ -130,7 +133,7 @@ def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) 
             and layout["sparse"]
             and len(stored) * mmap.PAGESIZE < (math.prod(shape) * stored.itemsize)
         )
-        array = arrays[name] = (_paged_zeros if scattered else aligned_zeros)(shape, stored.dtype)
+        array = arrays[name] = (paged_zeros if scattered else aligned_zeros)(shape, stored.dtype)
         rows = _unpack_rows(member(f"{name}.rows"), len(array)) if layout["sparse"] else ...
         array[rows] = stored
     return Snapshot(arrays, listing["facts"])
@@ -139,12 +142,6 @@ def _read_state(archive: zipfile.ZipFile, folder: str, listing: dict[str, Any]) 
 def _byte_planes(array: NDArray[Any]) -> NDArray[np.uint8]:
     """Every row's first byte, then every row's second, and so on, which deflates far better."""
     return np.ascontiguousarray(array.reshape(len(array), -1).view(np.uint8).T)
-
-
-def _paged_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Zeros of which only the written pages take memory. NumPy would ask for huge pages."""
-    memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
-    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 def touched_rows(array: NDArray[Any]) -> NDArray[np.bool_]:

@@ -81,9 +81,9 @@ class Persistent(Configured, Stateful):
     def _writing(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def _packs(self) -> bool:
-        """Whether its file is compressed, which suits small objects that are written once."""
-        return False
+    def _packed_up_to(self) -> float:
+        """Arrays of fewer bytes are compressed in its file, which suits what is written once."""
+        return 0
 
     def snapshot(self) -> Snapshot:
         """A copy of the state, for `restore`."""

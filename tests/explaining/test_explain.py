@@ -68,6 +68,7 @@ def test_noise_ranks_last_on_the_very_log_that_was_learned(model, frame):
 
 def test_noise_ranks_last_on_a_shuffled_part_of_the_log_and_for_an_export(model, frame):
     assert_noise_is_last(sc.explain(model, frame.sample(5000, random_state=0)))
+    assert_noise_is_last(sc.explain(model, pd.concat([frame[4000:], log(9000, seed=1)[:4000]])))
     assert_noise_is_last(sc.explain(sc.export(model, max_size="8kB").model, frame))
 
 

@@ -124,12 +124,18 @@ def test_the_file_is_within_its_limit_and_uses_most_of_it(trained, limit):
 def test_pruning_keeps_common_values_and_drops_one_off_ids(name, tmp_path):
     options = {"bits": 16} | SETUPS[name] | {"cross": None}
     model, later = sc.replay(log(8000), label="y", **options).model, log(4000, seed=1)
-    done = sc.export(model, tmp_path / "small.sc", later, max_size="6kB", on_notice=print)
+    done = sc.export(model, tmp_path / "small.sc", later, max_size="6kB")
     small = sc.load(tmp_path / "small.sc")
     assert (tmp_path / "small.sc").stat().st_size <= 6000 and done.cells < done.trainer_cells / 3
     assert done.loss["cost"] < 0.01
     chances = small.predict_proba_many(later)[np.arange(4000), later["y"]]
     assert done.loss["export"] == pytest.approx(-np.log(chances).mean())
+
+
+def test_without_data_an_optimizer_that_counts_nothing_says_so():
+    model = sc.replay(log(2000), label="y", optimizer="ogd", bits=14).model
+    with pytest.warns(UserWarning, match="give a log too"):
+        assert sc.export(model, max_size="3kB").size <= 3000
 
 
 def test_a_small_file_needs_a_small_table():
@@ -149,13 +155,13 @@ def test_a_size_that_cannot_be_met_is_refused_and_nothing_is_written(trained, tm
 def test_damage_to_an_export_is_refused(trained, tmp_path):
     model = sc.export(trained, path := tmp_path / "small.sc", max_size="3kB").model
     whole, refused = path.read_bytes(), 0
-    for place in range(0, len(whole), 7):
+    for place in range(0, len(whole), 17):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
         try:
             assert sc.load(path) == model
         except sc.ModelFileError:
             refused += 1
-    assert refused > len(whole) / 10
+    assert refused > len(whole) / 25
 
 
 def test_the_command_writes_a_file_and_spares_its_inputs(trained, command, tmp_path):

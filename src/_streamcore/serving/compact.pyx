@@ -6,15 +6,18 @@ from libc.string cimport memset
 from _streamcore.core.batch cimport Batch, Row, borrow_row
 from _streamcore.core.learner cimport Learner
 from _streamcore.core.state cimport data_of
-from _streamcore.linear.features cimport Features, Hasher, release
+from _streamcore.linear.features cimport Features, Hasher, release, warm
 from _streamcore.linear.hashed cimport HashedLearner
 
 import numpy as np
 
+from _streamcore.serving.pages import paged_zeros
 
-cdef struct Entry:
-    uint32_t slot
-    uint32_t cell  # 0 marks a free entry, and is also the empty cell that unknown slots read
+
+# Of 32 neighbouring slots: which have a cell, and the first one's. Cell 0 stays empty.
+cdef struct Group:
+    uint32_t used
+    uint32_t first_cell
 
 
 cdef class CompactLearner(Learner):
@@ -26,9 +29,7 @@ cdef class CompactLearner(Learner):
 
     cdef Hasher hasher
     cdef HashedLearner small
-    cdef Entry* entries
-    cdef int shift
-    cdef uint32_t mask
+    cdef Group* groups
     cdef object memory
 
     def __init__(self, HashedLearner original not None, HashedLearner small not None):
@@ -44,12 +45,15 @@ cdef class CompactLearner(Learner):
         cdef Py_ssize_t i, count = len(self.arrays["slots"])
         if count > self.small.hasher.mask:
             raise ValueError("there are more slots than the table has cells")
-        cdef int bits = (2 * int(count) + 1).bit_length()
-        self.memory = np.zeros((1LL << bits, 2), np.uint32)
-        self.entries = <Entry*> data_of(self.memory)
-        self.shift, self.mask, self.outputs = 32 - bits, (1ULL << bits) - 1, self.small.outputs
+        self.memory = paged_zeros((self.hasher.mask // 32 + 1, 2), np.uint32)
+        self.groups, self.outputs = <Group*> data_of(self.memory), self.small.outputs
+        cdef Group* group
         for i in range(count):
-            entry_of(self, slots[i])[0] = Entry(slots[i], i + 1)
+            if slots[i] > self.hasher.mask or (i and slots[i] <= slots[i - 1]):
+                raise ValueError("the slots are out of order or out of range")
+            group = &self.groups[slots[i] >> 5]
+            group.first_cell = group.first_cell or i + 1
+            group.used |= 1U << (slots[i] & 31)
 
     cpdef meet_field(self, str name, uint32_t field):
         self.hasher.meet_field(name, field)
@@ -61,18 +65,25 @@ cdef class CompactLearner(Learner):
         try:
             self.hasher.expand(row, &features)
             for i in range(features.size):
-                features.slots[i] = entry_of(self, features.slots[i]).cell
+                features.slots[i] = cell_of(self.groups, features.slots[i])
+            warm(self.small.hasher, features.slots, features.size)
             self.small.predict_features(&features, row.offset, out)
         finally:
             release(&features)
         return 0
 
 
-cdef inline Entry* entry_of(CompactLearner self, uint32_t slot) noexcept nogil:
-    cdef uint32_t place = <uint32_t> (slot * 0x9E3779B1U) >> self.shift
-    while (self.entries[place].cell != 0) & (self.entries[place].slot != slot):
-        place = (place + 1) & self.mask
-    return &self.entries[place]
+cdef inline uint32_t cell_of(const Group* groups, uint32_t slot) noexcept nogil:
+    """Without a branch, as no pattern tells which of a row's values are known."""
+    cdef Group group = groups[slot >> 5]
+    cdef uint32_t earlier = count_bits(group.used & ((1U << (slot & 31)) - 1U))
+    return (group.first_cell + earlier) * (group.used >> (slot & 31) & 1U)
+
+
+cdef inline uint32_t count_bits(uint32_t word) noexcept nogil:
+    word -= word >> 1 & 0x55555555U
+    word = (word & 0x33333333U) + (word >> 2 & 0x33333333U)
+    return <uint32_t> (((word + (word >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
 
 
 def slot_squares(HashedLearner learner not None, Batch batch not None):
