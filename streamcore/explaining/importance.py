@@ -38,19 +38,22 @@ def column_importance(
     chosen = random.permutation(size) < scored
     places = np.cumsum(chosen) - 1
     shuffles = min(max(ENOUGH_ROWS * scored // size**2, 1), MOST_SHUFFLES)
-    # Donors are drawn by weight, so a log without most of its negatives stands for the whole.
-    donors = random.choice(size, (shuffles, size), p=sample.weights / sample.weights.sum())
     base, rises, work = np.zeros(scored), np.zeros((len(fields), scored)), Batch()
-    for judge, fold in _judges(model, pupil, sample):
-        fold = fold[chosen[fold]]
+    for judge, fold, unlearned in _judges(model, pupil, sample):
+        if not len(fold := fold[chosen[fold]]):
+            continue
+        # A learned row would give ids that the judge knows better than the row's own, and noise
+        # would seem to matter. Weights let a log without most negatives stand for the whole.
+        shares = sample.weights[unlearned] / sample.weights[unlearned].sum()
+        donors = random.choice(unlearned, (shuffles, len(fold)), p=shares)
         for start in range(0, len(fold), BATCH_ROWS):
             rows = fold[start : start + BATCH_ROWS]
             labels = sample.labels[rows]
             sample.batch.take(rows, work)
             plain = base[places[rows]] = losses(predictions(judge, work), labels)
             for rise, field in zip(rises, fields, strict=True):
-                for donor in donors:
-                    swap_field(sample.batch, rows, donor[rows], field, work)
+                for donor in donors[:, start : start + BATCH_ROWS]:
+                    swap_field(sample.batch, rows, donor, field, work)
                     shuffled = losses(predictions(judge, work), labels)
                     rise[places[rows]] += (shuffled - plain) / shuffles
     weights, keys = sample.weights[chosen], ("importance", "low", "high")
@@ -75,11 +78,13 @@ def _fields(model: Model, sample: Sample, notify: Callable[[str], None]) -> list
     return list(fields)[:MOST_COLUMNS]
 
 
-def _judges(model: Model, pupil: Model | None, sample: Sample) -> Iterator[tuple[Model, Rows]]:
-    """Models, each with the rows of the sample that it has not learned."""
+def _judges(
+    model: Model, pupil: Model | None, sample: Sample
+) -> Iterator[tuple[Model, Rows, Rows]]:
+    """Models, each with the rows that it judges, and all the sample's rows that it never learns."""
     rows = np.arange(len(sample.batch))
     if pupil is None or sample.rows >= FOLDS * len(rows):
-        yield model if pupil is None else pupil, rows
+        yield model if pupil is None else pupil, rows, rows
         return
     # The sample is too much of the log to do without, so each fifth is held out in turn.
     folds, before = np.random.default_rng(1).permutation(len(rows)) % FOLDS, pupil.snapshot()
@@ -93,4 +98,4 @@ def _judges(model: Model, pupil: Model | None, sample: Sample) -> Iterator[tuple
                 pupil._run(sample.batch, sample.labels, weights, None, stretch[0], stretch[-1] + 1)
             except BadRow as error:
                 raise InputError(f"a fresh copy of the model cannot learn a row: {error}") from None
-            yield pupil, stretch[folds[stretch] == fold]
+            yield pupil, stretch[folds[stretch] == fold], rows[folds == fold]

@@ -34,7 +34,7 @@ DROPPED_BITS = 40
 # if its weight is 0. This is that worth, as a share of the typical squared weight.
 SURENESS_WORTH = 0.02
 #: Settings that only a run that goes on learning has a use for.
-LEARNING_SETTINGS = ("delay_policy", "monitor", "checkpoint_every")
+LEARNING_SETTINGS = ("delay_policy", "monitor", "checkpoint_every", "by", "every", "guard")
 
 
 def rounded(numbers: Floats) -> Floats:

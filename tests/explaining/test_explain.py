@@ -179,6 +179,14 @@ def test_late_labels_come_from_their_times_or_from_a_join(frame):
         sc.explain(model, shown)
 
 
+def test_a_replays_slices_guard_and_bad_rows_do_not_get_in_the_way(frame, write):
+    path = write("log.csv", frame.to_csv(index=False) + "s1,desk,3,cheap,f1,u1,1\n")
+    watched = {"by": ["few"], "every": 2000, "guard": "warn", "on_bad_row": "skip"}
+    with pytest.warns(UserWarning, match="skipped"):
+        model = sc.replay(path, label="y", bits=16, **watched).model
+        assert_noise_is_last(sc.explain(model, path))
+
+
 def test_weights_and_dropped_negatives_count(frame):
     later = log(9000, seed=1).assign(w=np.tile([0, 1, 3], 3000))
     model = sc.replay(frame.assign(w=1), label="y", weight="w", negatives_kept=0.25, bits=16).model
@@ -258,6 +266,14 @@ def test_planted_noise_ranks_below_what_matters_in_real_data(data):
     )
     found = sc.explain(sc.replay(bikes, label="cnt", bits=16).model, bikes)
     assert ranking(found)[0] == "hr" and set(ranking(found)[-2:]) == NOISE
+
+
+def test_memorised_noise_has_no_importance_under_drift(data):
+    prices = pd.read_csv(data / "electricity.csv.zip")
+    prices["user"] = [f"u{u}" for u in np.random.default_rng(0).integers(15_000, size=len(prices))]
+    found = sc.explain(sc.replay(prices, label="class", bits=16).model, prices, top=0)
+    user = found.columns.to_pylist()[ranking(found).index("user")]
+    assert ranking(found)[0] == "nswprice" and user["low"] < 0 < user["high"]
 
 
 def test_the_command_reads_a_pipe_and_keeps_text_as_text(frame, command, tmp_path):
