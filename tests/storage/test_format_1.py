@@ -72,6 +72,11 @@ def test_a_stored_file_opens_and_goes_on_as_it_did(name):
     )
 
 
+def test_a_stored_pruned_export_predicts_as_it_did():
+    row = {"site": "s1", "visits": 8, "tags": ["a", "b"]}
+    assert sc.load(FOLDER / "export.sc").predict_one(row) == pytest.approx(0.9315079530627746)
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     listing = FOLDER / "expected.json"
