@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.batch import Batch
-from _streamcore.drift.monitor import COLUMN, WATCH, MonitorCore
+from _streamcore.drift.columns import COLUMN
+from _streamcore.drift.monitor import WATCH, MonitorCore
 from _streamcore.reading.records import RecordReader
 from streamcore.drift.verdicts import judge
 from streamcore.errors import InputError, check_choice, check_number

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from _streamcore.drift.monitor import OUTER_BINS, chi_squared_bound
+from _streamcore.drift.columns import OUTER_BINS, chi_squared_bound
 
 COVARIATE_SHIFT, REAL_DRIFT = "covariate shift", "real drift"
 # These tests only explain an alarm that has already been raised, so they need not be as strict.

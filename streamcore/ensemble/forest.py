@@ -8,7 +8,7 @@ from streamcore.models.base import Classifier
 from streamcore.tree.growth import MEBIBYTE, growth_of
 
 # The kernel's codes for a number of features.
-FEATURE_RULES = {"sqrt": -1, "all": 0}
+FEATURE_RULES = {"sqrt": -1, "all": 2**31}
 
 
 class AdaptiveRandomForestClassifier(Threaded, Classifier):

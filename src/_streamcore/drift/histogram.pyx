@@ -6,6 +6,8 @@ from libc.string cimport memmove, memset
 from _streamcore.drift.signal cimport DRIFT, STABLE, WARNING, value_range
 from _streamcore.stats.welford cimport Welford, welford_merge, welford_variance
 
+cdef double WILD_SHARE = 0.75
+
 
 # The border on the old side of buckets[level][slot].
 cdef struct Cut:
@@ -37,19 +39,31 @@ cdef void insert(Adwin* self, Bucket bucket, double size) noexcept nogil:
         bucket = merged
         size *= 2
     # The top level overflowed, so the oldest values leave the window.
-    self.closed = total(self, size / (1 << ADWIN_LEVELS))
+    self.closed = total(self, size / (1 << ADWIN_LEVELS), NULL)
 
 
-cdef Welford total(const Adwin* self, double size) noexcept nogil:
+cdef Welford total(const Adwin* self, double size, const Bucket* left_out) noexcept nogil:
     """Summed afresh, because subtracting what was dropped would leave its rounding behind."""
     cdef Welford window = Welford(0, 0, 0), part
     cdef int level, slot
     for level in range(self.depth):
         for slot in range(self.filled[level]):
             part = Welford(size, self.buckets[level][slot].mean, self.buckets[level][slot].m2)
-            welford_merge(&window, &part)
+            if &self.buckets[level][slot] != left_out:
+                welford_merge(&window, &part)
         size *= 2
     return window
+
+
+cdef const Bucket* wild_bucket(const Adwin* self) noexcept nogil:
+    """The bucket that holds most of the window's spread, as an outlier's does, or NULL."""
+    cdef int level, slot
+    if value_range(welford_variance(&self.closed)) > 1:
+        for level in range(self.depth):
+            for slot in range(self.filled[level]):
+                if self.buckets[level][slot].m2 > WILD_SHARE * self.closed.m2:
+                    return &self.buckets[level][slot]
+    return NULL
 
 
 cdef Cut find_cut(const Adwin* self, double size, double strictness) noexcept nogil:
@@ -58,16 +72,21 @@ cdef Cut find_cut(const Adwin* self, double size, double strictness) noexcept no
     With n0 values before a border, n1 after it and m = 1/(1/n0 + 1/n1), the paper's test is
     |μ1 - μ0| > √(2σ²d/m) + 2dR/(3m). As `surplus` = n1(μ1 - μ) = m(μ1 - μ0), multiplying by m
     and squaring leaves no root or division in the loop.
+
+    A wild bucket takes no part, since its variance would hide every change.
     """
     cdef Cut cut = Cut(0, 0, 0)
-    cdef double n = self.closed.weight, mean = self.closed.mean
-    cdef double variance = welford_variance(&self.closed)
+    cdef const Bucket* wild = wild_bucket(self)
+    cdef Welford window = self.closed if wild == NULL else total(self, size, wild)
+    cdef double n = window.weight, mean = window.mean, variance = welford_variance(&window)
     cdef double d = log(2 * log(n)) + strictness
     cdef double allowance = 2 * d * value_range(variance) / 3, spread = 2 * variance * d / n
     cdef double n1 = 0, surplus = 0, best = 0, excess, score
     cdef int level, slot
     for level in range(self.depth):
         for slot in range(self.filled[level] - 1, -1, -1):
+            if &self.buckets[level][slot] == wild:
+                continue
             n1 += size
             surplus += size * (self.buckets[level][slot].mean - mean)
             excess = fabs(surplus) - allowance
@@ -85,7 +104,7 @@ cdef void drop_before(Adwin* self, Cut cut, double clock) noexcept nogil:
     memmove(row, row + cut.slot, self.filled[cut.level] * sizeof(Bucket))
     self.depth = cut.level + 1
     memset(&self.filled[0] + self.depth, 0, ADWIN_LEVELS - self.depth)
-    self.closed = total(self, clock)
+    self.closed = total(self, clock, NULL)
 
 
 cdef Signal adwin_close_bucket(Adwin* self, const AdwinRule* rule) noexcept nogil:
@@ -120,7 +139,7 @@ cdef bint adwin_is_valid(const Adwin* self, const AdwinRule* rule) noexcept nogi
     for level in range(ADWIN_LEVELS):
         if self.filled[level] > (ADWIN_BUCKETS if level < self.depth else 0):
             return False
-    cdef Welford buckets = total(self, rule.clock)
+    cdef Welford buckets = total(self, rule.clock, NULL)
     return (
         buckets.weight == self.closed.weight
         and 0 <= self.open.weight < rule.clock

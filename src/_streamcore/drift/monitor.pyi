@@ -7,11 +7,7 @@ from _streamcore.core.batch import Batch
 from _streamcore.core.state import Stateful
 from _streamcore.reading.records import RecordReader
 
-COLUMN: np.dtype[Any]
 WATCH: np.dtype[Any]
-OUTER_BINS: list[int]
-
-def chi_squared_bound(freedom: float, strictness: float) -> float: ...
 
 class MonitorCore(Stateful):
     def __init__(

@@ -4,15 +4,18 @@ Each row adds one draw to each column's histogram, so on a stationary stream the
 multinomial whatever the column holds. `streamcore.drift.monitor` words the verdicts.
 """
 
-from libc.math cimport NAN, fabs, isnan, log, sqrt
+from libc.math cimport NAN, fabs, isnan, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from _streamcore.core.bounds cimport tamed
 from _streamcore.core.batch cimport Batch, Row, borrow_row
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport Stateful, data_of
+from _streamcore.drift.columns cimport (
+    ABSENT, BINS, REFERENCE_WINDOWS, Column, Losses, add_losses, fade, forget_column_losses,
+    move_on, shift_of, tally,
+)
 from _streamcore.drift.histogram cimport (
     Adwin, AdwinRule, adwin_is_valid, adwin_reset, adwin_rule, adwin_update
 )
@@ -23,50 +26,14 @@ from _streamcore.reading.records cimport RecordReader
 import numpy as np
 
 from _streamcore.core.state import aligned_zeros
+from _streamcore.drift.columns import COLUMN
 
-cdef enum:
-    # A number's bin lies between two edges or on one, so that repeated values get their own.
-    EDGES = 15
-    FIRST_TOKEN = 2 * EDGES + 1
-    TOKEN_BITS = 6
-    MISSING = FIRST_TOKEN + (1 << TOKEN_BITS)
-    ABSENT = MISSING + 1
-    BINS = ABSENT + 1
-    SAMPLE = 128
-    SALTS = 32
-    REFERENCE_WINDOWS = 20  # The reference then stands still, so that slow shifts add up.
-
-cdef double LOSS_FADING = 0.8  # Per window. An improving model's early losses must not linger.
 cdef double LEAST_RISE = 1.05
-
-OUTER_BINS = [0, 2 * EDGES]
-
-
-# Of one row, or summed over rows. Labels are brought to a bounded number first.
-cdef struct Losses:
-    double rows
-    double loss
-    double label
 
 
 cdef struct Overall:
     Losses sums
     Losses squares
-
-
-cdef struct Column:
-    double field
-    double distance        # Above 0 if the column has shifted in the open episode.
-    double sampled         # Above SAMPLE once the bins are fitted to the sample.
-    double salt
-    double reference_rows
-    double[EDGES + 1] edges
-    double[BINS] counts
-    double[BINS] reference
-    Losses[BINS] losses    # Of this window, or of both windows of an episode. ABSENT is not kept.
-    Losses[BINS] reference_losses
-    double[SAMPLE] numbers  # NaN where the sample has a token.
-    double[SAMPLE] tokens
 
 
 # An episode opens at the end of a window in which something changed, and is judged one later.
@@ -95,17 +62,6 @@ WATCH = np.dtype([
     ("loss_rose", "f8"), ("unit", "f8"), ("center", "f8"), ("labels", "f8", 3),
     ("losses", "f8", (2, 3)), ("reference_losses", "f8", (2, 3)),
 ])
-COLUMN = np.dtype([
-    *[(name, "f8") for name in ("field", "distance", "sampled", "salt", "reference_rows")],
-    ("edges", "f8", EDGES + 1), ("counts", "f8", BINS), ("reference", "f8", BINS),
-    ("losses", "f8", (BINS, 3)), ("reference_losses", "f8", (BINS, 3)),
-    ("numbers", "f8", SAMPLE), ("tokens", "f8", SAMPLE),
-])
-
-
-cpdef double chi_squared_bound(double freedom, double strictness) noexcept nogil:
-    """Exceeded with probability below exp(-strictness) (Laurent and Massart 2000)."""
-    return freedom + 2 * sqrt(freedom * strictness) + 2 * strictness
 
 
 cdef class MonitorCore(Stateful):
@@ -217,12 +173,6 @@ cdef Losses watch_loss(MonitorCore self, const double* out, Py_ssize_t outputs,
     return Losses(1, loss, label)
 
 
-cdef inline void add_losses(Losses* sums, Losses row) noexcept nogil:
-    sums.rows += row.rows
-    sums.loss += row.loss
-    sums.label += row.label
-
-
 cdef inline uint32_t place_of(MonitorCore self, uint32_t field) noexcept nogil:
     cdef uint32_t place = <uint32_t> (field * 0x9E3779B97F4A7C15ULL >> 40) & self.mask
     while self.table_columns[place] and self.table_fields[place] != field:
@@ -289,36 +239,6 @@ cdef int watch_new_inputs(MonitorCore self, const Row* row, const Losses* losses
     return watch_inputs(self, row, losses)
 
 
-cdef inline int token_bin(uint32_t key, uint32_t salt) noexcept nogil:
-    return scramble((<uint64_t> salt << 32) + key) >> (64 - TOKEN_BITS)
-
-
-cdef inline int number_bin(const double* edges, double value) noexcept nogil:
-    cdef int below = 8 * (edges[7] < value)
-    below += 4 * (edges[below + 3] < value)
-    below += 2 * (edges[below + 1] < value)
-    below += edges[below] < value
-    return 2 * below + ((below < EDGES) & (edges[below] == value))
-
-
-cdef inline void tally(Column* column, const Row* row, Py_ssize_t j,
-                       const Losses* losses) noexcept nogil:
-    cdef bint is_number = row.keys[j] == row.fields[j]
-    cdef int place = MISSING
-    if not isnan(row.values[j]):
-        if is_number:
-            place = number_bin(column.edges, row.values[j])
-        else:
-            place = FIRST_TOKEN + token_bin(row.keys[j], <uint32_t> column.salt)
-        if column.sampled < SAMPLE:
-            column.numbers[<int> column.sampled] = row.values[j] if is_number else NAN
-            column.tokens[<int> column.sampled] = row.keys[j]
-            column.sampled += 1
-    column.counts[place] += 1
-    if losses.rows:
-        add_losses(&column.losses[place], losses[0])
-
-
 cdef int close_window(MonitorCore self) except -1 nogil:
     cdef Watch* watch = self.watch
     cdef Column* column
@@ -349,58 +269,6 @@ cdef int close_window(MonitorCore self) except -1 nogil:
     return 0
 
 
-cdef double shift_of(Column* column, double rows, double strictness) noexcept nogil:
-    """The two-sample G statistic beyond chance, per row; 0 unless it is significant."""
-    cdef double old, new, g = 0, freedom = -1, old_rows = column.reference_rows
-    cdef int place
-    column.counts[ABSENT] = rows
-    for place in range(ABSENT):
-        column.counts[ABSENT] -= column.counts[place]
-    if old_rows == 0:
-        return 0
-    for place in range(BINS):
-        old, new = column.reference[place], column.counts[place]
-        freedom += old + new > 0
-        if old > 0:
-            g += 2 * old * log(old * (old_rows + rows) / ((old + new) * old_rows))
-        if new > 0:
-            g += 2 * new * log(new * (old_rows + rows) / ((old + new) * rows))
-    if g <= chi_squared_bound(freedom, strictness):
-        return 0
-    return (g - freedom) * (1 / rows + 1 / old_rows)
-
-
-cdef void move_on(Column* column, double rows) noexcept nogil:
-    """Fold the window into the reference, or begin a new reference if the bins change."""
-    cdef int place
-    if column.distance > 0 or column.sampled == SAMPLE:
-        if column.distance > 0:
-            column.distance = column.sampled = 0
-        else:
-            fit_bins(column)
-        column.reference_rows = 0
-        memset(column.reference, 0, BINS * sizeof(double))
-        forget_column_losses(column)
-    elif column.reference_rows < REFERENCE_WINDOWS * rows:
-        column.reference_rows += rows
-        for place in range(BINS):
-            column.reference[place] += column.counts[place]
-    fade(<double*> column.reference_losses, <double*> column.losses, 3 * BINS)
-
-
-cdef inline void fade(double* reference, double* latest, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(size):
-        # Without the cut-off, a bin that is never hit again would end as a slow subnormal.
-        reference[k] = LOSS_FADING * reference[k] * (fabs(reference[k]) > 1e-30) + latest[k]
-        latest[k] = 0
-
-
-cdef void forget_column_losses(Column* column) noexcept nogil:
-    memset(column.losses, 0, BINS * sizeof(Losses))
-    memset(column.reference_losses, 0, BINS * sizeof(Losses))
-
-
 cdef void forget_losses(MonitorCore self) noexcept nogil:
     cdef Py_ssize_t i
     adwin_reset(self.loss)
@@ -408,31 +276,3 @@ cdef void forget_losses(MonitorCore self) noexcept nogil:
     memset(&self.watch.reference_losses, 0, sizeof(Overall))
     for i in range(<Py_ssize_t> self.watch.columns):
         forget_column_losses(&self.columns[i])
-
-
-cdef int ascending(const void* left, const void* right) noexcept nogil:
-    cdef double a = (<const double*> left)[0], b = (<const double*> right)[0]
-    return (a > b) - (a < b)
-
-
-cdef void fit_bins(Column* column) noexcept nogil:
-    """Put the edges at the sample's quantiles, and pick the salt that best parts its tokens."""
-    cdef double numbers[SAMPLE]
-    cdef uint64_t taken, bit
-    cdef int k, salt, parts, count = 0, most_parts = 0
-    for salt in range(SALTS):
-        taken = parts = 0
-        for k in range(SAMPLE):
-            if isnan(column.numbers[k]):
-                bit = 1ULL << token_bin(<uint32_t> column.tokens[k], salt)
-                parts += not taken & bit
-                taken |= bit
-        if parts > most_parts:
-            column.salt, most_parts = salt, parts
-    for k in range(SAMPLE):
-        numbers[count] = column.numbers[k]
-        count += not isnan(column.numbers[k])
-    qsort(numbers, count, sizeof(double), ascending)
-    for k in range(EDGES if count else 0):
-        column.edges[k] = numbers[(k + 1) * count // (EDGES + 1)]
-    column.sampled = SAMPLE + 1

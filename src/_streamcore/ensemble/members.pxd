@@ -8,6 +8,7 @@ from _streamcore.core.random cimport random_uniform
 cdef enum:
     MAX_MEMBERS = 1024
     MAX_POISSON_MEAN = 100
+    POISSON_HEAD = 16
 
 
 # One cache line a member, so that threads never write to the same one.
@@ -57,18 +58,30 @@ cdef extern from "Python.h":
 
 cdef struct Poisson:
     double mean
-    double chance_of_zero
+    double[POISSON_HEAD] at_most  # The distribution function at the first counts.
+    double next_chance            # Of the count POISSON_HEAD.
 
 
 cdef inline Poisson poisson_of(double mean) noexcept nogil:
     """Needs 0 < mean <= MAX_POISSON_MEAN."""
-    return Poisson(mean, exp(-mean))
+    cdef Poisson law
+    cdef double total = 0
+    cdef int count
+    law.mean, law.next_chance = mean, exp(-mean)
+    for count in range(POISSON_HEAD):
+        total += law.next_chance
+        law.at_most[count] = total
+        law.next_chance *= mean / (count + 1)
+    return law
 
 
 cdef inline int random_poisson(uint64_t* state, const Poisson* law) noexcept nogil:
-    """By inversion, so that one draw takes one random word."""
-    cdef double left = random_uniform(state), chance = law.chance_of_zero
-    cdef int count = 0
+    """By inversion, so that one draw takes one random word. Small counts take no jump."""
+    cdef double left = random_uniform(state), chance = law.next_chance
+    cdef int k, count = 0
+    for k in range(POISSON_HEAD):
+        count += left >= law.at_most[k]
+    left -= law.at_most[POISSON_HEAD - 1]
     while left >= chance > 0:
         left -= chance
         count += 1

@@ -1,6 +1,6 @@
-from _streamcore.tree.classifier import ClassTree
+from _streamcore.tree.plain import PlainTree
 
-class AdaptiveTree(ClassTree):
+class AdaptiveTree(PlainTree):
     def __init__(
         self,
         growth: dict[str, float],

@@ -7,24 +7,20 @@ replaces it once it is clearly better. Alternates do not have alternates of thei
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t
 
-from _streamcore.core.batch cimport Row
 from _streamcore.drift.histogram cimport (
     Adwin, AdwinRule, adwin_is_valid, adwin_rule, adwin_update,
 )
 from _streamcore.drift.signal cimport DRIFT
 from _streamcore.stats.welford cimport Welford
-from _streamcore.tree.classifier cimport ClassTree
-from _streamcore.tree.features cimport MAX_FEATURES, Example
-from _streamcore.tree.hoeffding cimport bounded
-from _streamcore.tree.pool cimport (
-    ALTERNATE, LEAF, NONE, Pool, leaf_of, next_node, totals_of,
-)
+from _streamcore.tree.features cimport Example
+from _streamcore.tree.plain cimport PlainTree
+from _streamcore.tree.pool cimport ALTERNATE, NONE, Pool, leaf_of, totals_of
 
 cdef enum:
     CLOCK = 32
 
 
-cdef class AdaptiveTree(ClassTree):
+cdef class AdaptiveTree(PlainTree):
     cdef AdwinRule rule
     cdef double trial_rows, strictness
 
@@ -35,34 +31,28 @@ cdef class AdaptiveTree(ClassTree):
         super().__init__(growth, max_bytes, sizeof(Adwin))
 
     cpdef bind(self):
-        ClassTree.bind(self)
+        PlainTree.bind(self)
         for node in range(self.pool.shape.nodes):
             if not adwin_is_valid(errors_of(self.pool, node), &self.rule):
                 raise ValueError("the tree's error windows are not valid")
 
-    cdef int32_t answering_leaf(self, const Example* example) noexcept nogil:
-        """An alternate that is ahead answers already, before its lead is certain."""
-        cdef int32_t alternate, node = self.pool.counters.root
-        while True:
+    cdef int32_t answering_leaf(self, int32_t leaf, const Example* example) noexcept nogil:
+        """The highest alternate that is ahead answers already, before its lead is certain."""
+        cdef int32_t alternate, node = leaf, chosen = NONE
+        while node != NONE:
             alternate = self.pool.nodes[node].children[ALTERNATE]
             if alternate != NONE and is_ahead(self.pool, alternate, node):
-                return leaf_of(self.pool, alternate, example)
-            if self.pool.nodes[node].test.kind == LEAF:
-                return node
-            node = next_node(&self.pool.nodes[node], example)
+                chosen = alternate
+            node = self.pool.nodes[node].parent
+        return leaf if chosen == NONE else leaf_of(self.pool, chosen, example)
 
-    cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
-        cdef Example example
-        cdef Py_ssize_t label = <Py_ssize_t> y
-        cdef int32_t parent, other, leaf
-        out, weight = self.admit(row, y, x, &example, out), bounded(weight)
-        cdef int32_t node = leaf_of(self.pool, self.pool.counters.root, &example)
-        leaf = self.answering_leaf(&example)
+    cdef int learn_at(self, int32_t node, const Example* example, Py_ssize_t label, double weight,
+                      double* out) except -1 nogil:
+        cdef int32_t parent, other, leaf = AdaptiveTree.answering_leaf(self, node, example)
         if leaf != node:
-            self.leaf_predict(leaf, &example, out)
+            self.leaf_predict(leaf, example, out)
             out = self.unused
-        cdef bint erred, wrong = self.leaf_learn(node, &example, label, weight, out)
+        cdef bint erred, wrong = self.leaf_learn(node, example, label, weight, out)
         while node != NONE:
             parent, other = self.pool.nodes[node].parent, self.pool.nodes[node].children[ALTERNATE]
             if other == NONE:
@@ -70,8 +60,8 @@ cdef class AdaptiveTree(ClassTree):
                     self.pool.new_leaf(node, ALTERNATE)
             else:
                 has_worsened(self, node, wrong)
-                leaf = leaf_of(self.pool, other, &example)
-                erred = self.leaf_learn(leaf, &example, label, weight, self.unused)
+                leaf = leaf_of(self.pool, other, example)
+                erred = self.leaf_learn(leaf, example, label, weight, self.unused)
                 while leaf != node:
                     has_worsened(self, leaf, erred)
                     leaf = self.pool.nodes[leaf].parent

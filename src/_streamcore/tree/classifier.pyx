@@ -3,32 +3,49 @@
 A leaf summarises a numeric feature by one Gaussian per class, and a categorical one by counts.
 """
 
-from libc.math cimport INFINITY, M_LN2, exp2, log, log2, sqrt
+from libc.math cimport M_LN2, log, log2, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from _streamcore.core.hashing cimport bits_of
-from _streamcore.core.intrinsics cimport baseline_void, unlikely
+from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, unlikely, use_avx2
 from _streamcore.core.learner cimport MAX_OUTPUTS
-from _streamcore.tree.features cimport MAX_FEATURES
+from _streamcore.tree.bayes cimport Sight, Workspace, look, naive_bayes
+from _streamcore.tree.features cimport LANES, MAX_FEATURES
 from _streamcore.tree.gaussians cimport (
-    GAUSSIAN_SIZE, add_numbers, choose_threshold, is_swamped, log_likelihoods, remove_numbers,
-    restart_number, weight_beside,
+    GAUSSIAN_SIZE, Scales, add_numbers, remove_numbers, restart_number, scales_of,
 )
-from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN
+from _streamcore.tree.hoeffding cimport MODEL, PLAIN, is_prepared
 from _streamcore.tree.pool cimport (
-    BY_NUMBER, NONE, Block, Cells, block_at, cells_of, claim_tally, find_tally, node_at, picks_of,
+    BY_NUMBER, NONE, Block, Cells, Pool, block_at, cells_of, claim_tally, find_tally, node_at,
     seen_by, tally_of, watched_codes,
 )
 from _streamcore.tree.splits cimport INFORMATION, Candidate, Contest, category_tally, enter
+from _streamcore.tree.thresholds cimport choose_threshold, is_swamped, weight_beside
 
-cdef enum:
-    EXP_STEPS = 128
-    # Naive Bayes adds this many rows, in the leaf's class proportions, to each category.
-    PSEUDO_ROWS = 2
+# An adaptive leaf gives naive Bayes the share FIRST_SHARE + `lead` of its prediction.
+cdef double FIRST_SHARE = 0.6, LEAST_SHARE = 0.02
+# These bound the step size of that share, which must keep up as naive Bayes improves or drifts.
+cdef double LEAST_EVIDENCE = 15, MOST_EVIDENCE = 20
 
-cdef double POWERS[EXP_STEPS]
-POWERS[:] = [exp2(-step / <double> EXP_STEPS) for step in range(EXP_STEPS)]
+cdef bint AVX2 = use_avx2()
+
+
+# One row's visit to a leaf.
+cdef struct Visit:
+    const Example* example
+    Py_ssize_t label
+    double weight
+    double* out
+    int32_t leaf
+    bint was_wrong
+    bint is_recorded
+
+
+# The weights of a prediction's parts.
+cdef struct Blend:
+    double share  # Of naive Bayes; 0 if it took no part.
+    double per_row
+    double per_stream_row
 
 
 cdef class ClassTree(Tree):
@@ -36,41 +53,36 @@ cdef class ClassTree(Tree):
         super().__init__(growth, max_bytes, True, GAUSSIAN_SIZE, extra_size, seed)
 
     cdef void leaf_predict(self, int32_t leaf, const Example* example, double* out) noexcept nogil:
-        cdef const double* shares = tally_of(self.pool, leaf)
-        if (uses_bayes(self, self.pool.nodes[leaf].block)
-                and naive_bayes(self, leaf, example, out, self.outputs)):
-            shares = out
-        normalise(self, leaf, shares, out, self.outputs)
+        cdef double[MAX_OUTPUTS] odds, logs, rarity
+        cdef Workspace room = Workspace(&odds[0], &logs[0], &rarity[0])
+        cdef Sight sight
+        cdef int32_t block = self.pool.nodes[leaf].block
+        if block != NONE:
+            look(self.pool, block, example, not self.growth.max_features, &sight)
+        blend(self, leaf, &sight, room, out, self.outputs)
 
     cdef bint leaf_learn(self, int32_t leaf, const Example* example, Py_ssize_t label,
                          double weight, double* out) except -1 nogil:
-        cdef bint wrong
-        quiz_unrolled(self, leaf, example, label, weight, out, &wrong)
-        node_at(self.pool, leaf).promise += <int> wrong * weight
-        tally_of(self.pool, leaf)[label] += weight
-        cdef int32_t block = self.prepare(leaf, example)
-        if block != NONE:
+        cdef Visit visit = Visit(example, label, weight, out, leaf, False, False)
+        if AVX2:
+            quiz_avx2(self, &visit)
+        else:
+            quiz_baseline(self, &visit)
+        cdef int32_t block = self.pool.nodes[leaf].block
+        if unlikely(not visit.is_recorded):
+            block = self.prepare(leaf, example)
+            if block == NONE:
+                return visit.was_wrong
             self.record(block, example, label, weight)
-            if unlikely(self.pool.blocks[block].waited >= self.growth.grace_period):
-                self.try_split(leaf)
-        return wrong
+        if unlikely(self.pool.blocks[block].waited >= self.growth.grace_period):
+            self.try_split(leaf)
+        return visit.was_wrong
 
     cdef void record(self, int32_t block, const Example* example, Py_ssize_t label,
                      double weight) noexcept nogil:
-        cdef uint64_t codes[MAX_FEATURES]
-        cdef Block* head = block_at(self.pool, block)
-        cdef Cells cells = cells_of(self.pool, block)
-        cdef double* tally
-        cdef Py_ssize_t i
-        if head.numbers:
-            add_numbers(self.pool, block, example.x, label, weight)
-        for i in range(watched_codes(self.pool, block, example, codes)):
-            tally = claim_tally(&cells, codes[i])
-            if tally != NULL:
-                tally[label] += weight
-        seen_by(self.pool, block)[label] += weight
-        head.weight += weight
-        head.waited += weight
+        cdef Sight sight
+        look(self.pool, block, example, not self.growth.max_features, &sight)
+        record_sight(self.pool, block, &sight, label, weight)
 
     cdef void erase(self, int32_t block, const Example* example, Py_ssize_t label, double weight,
                     int64_t row) noexcept nogil:
@@ -90,6 +102,7 @@ cdef class ClassTree(Tree):
 
     cdef void enter_numbers(self, Contest* contest, int32_t block) noexcept nogil:
         cdef Candidate candidate
+        cdef const Scales* scales
         cdef Py_ssize_t pick, freedom = classes_seen(self, block) - 1
         # The mean of the chi-squared law that the gain of a useless branch follows.
         if contest.criterion == INFORMATION:
@@ -101,7 +114,8 @@ cdef class ClassTree(Tree):
         memset(&candidate, 0, sizeof(Candidate))
         candidate.test.kind, candidate.test.branches = BY_NUMBER, 2
         for pick in range(self.pool.blocks[block].numbers):
-            if not picks_of(self.pool, block)[pick].high > picks_of(self.pool, block)[pick].low:
+            scales = scales_of(self.pool, block) + pick // LANES
+            if not scales.high[pick % LANES] > scales.low[pick % LANES]:
                 continue
             if is_swamped(self.pool, block, pick):
                 self.restart_pick(block, pick)
@@ -137,122 +151,106 @@ cdef class ClassTree(Tree):
             tally[c] = weight_beside(self.pool, block, split, branch, c)
 
 
-cdef inline bint uses_bayes(ClassTree tree, int32_t block) noexcept nogil:
-    return block != NONE and (
-        tree.growth.leaves == MODEL
-        or tree.growth.leaves == ADAPTIVE and tree.pool.blocks[block].lead >= 0
-    )
+cdef avx2_void quiz_avx2(ClassTree tree, Visit* visit) noexcept nogil:
+    quiz_unrolled(tree, visit)
 
 
-cdef baseline_void quiz_unrolled(ClassTree tree, int32_t leaf, const Example* example,
-                                 Py_ssize_t label, double weight, double* out,
-                                 bint* wrong) noexcept nogil:
+cdef baseline_void quiz_baseline(ClassTree tree, Visit* visit) noexcept nogil:
+    quiz_unrolled(tree, visit)
+
+
+cdef inline void quiz_unrolled(ClassTree tree, Visit* visit) noexcept nogil:
     """Two classes get their own copy of the code, whose loops unroll into registers."""
-    cdef double pair[2]
+    cdef double[MAX_OUTPUTS] odds, logs, rarity
+    cdef double[2] two_odds, two_logs, two_rarities
+    cdef Sight sight
     if tree.outputs == 2:
-        wrong[0] = quiz(tree, leaf, example, label, weight, pair, 2)
-        out[0], out[1] = pair[0], pair[1]
+        quiz(tree, visit, &sight, Workspace(&two_odds[0], &two_logs[0], &two_rarities[0]), 2)
     else:
-        wrong[0] = quiz(tree, leaf, example, label, weight, out, tree.outputs)
+        quiz(tree, visit, &sight, Workspace(&odds[0], &logs[0], &rarity[0]), tree.outputs)
 
 
-cdef inline bint quiz(ClassTree tree, int32_t leaf, const Example* example, Py_ssize_t label,
-                      double weight, double* out, Py_ssize_t classes) noexcept nogil:
-    """Predict, and score naive Bayes against the majority. Returns whether the leaf was wrong."""
+cdef inline void quiz(ClassTree tree, Visit* visit, Sight* sight, Workspace room,
+                      Py_ssize_t classes) noexcept nogil:
+    """Predict, and learn what needs no allocation."""
+    cdef int32_t leaf = visit.leaf, block = tree.pool.nodes[leaf].block
+    cdef Py_ssize_t label = visit.label
+    cdef double weight = visit.weight
+    cdef double* tally = tally_of(tree.pool, leaf)
+    if block != NONE:
+        look(tree.pool, block, visit.example, not tree.growth.max_features, sight)
+    cdef Blend mix = blend(tree, leaf, sight, room, visit.out, classes)
+    cdef double plain = tally[label] * mix.per_row + tree.pool.totals[label] * mix.per_stream_row
+    tally[label] += weight
+    if likely(block != NONE and is_prepared(tree, block, visit.example)):
+        record_sight(tree.pool, block, sight, label, weight)
+        visit.is_recorded = True
+    if mix.share > 0:
+        reweigh(block_at(tree.pool, block), mix.share, visit.out[label], plain, weight)
+    visit.was_wrong = likeliest(visit.out, classes) != label
+    node_at(tree.pool, leaf).promise += <int> visit.was_wrong * weight
+
+
+cdef inline Blend blend(ClassTree tree, int32_t leaf, const Sight* sight, Workspace room,
+                        double* out, Py_ssize_t classes) noexcept nogil:
+    """Mix naive Bayes, the leaf's own classes, and one row's worth of the stream's classes."""
     cdef int32_t block = tree.pool.nodes[leaf].block
-    cdef const double* tally = tally_of(tree.pool, leaf)
-    cdef bint trusts_bayes = False
-    cdef Py_ssize_t c, lead
-    if (block != NONE and tree.growth.leaves != PLAIN
-            and naive_bayes(tree, leaf, example, out, classes)):
-        trusts_bayes = uses_bayes(tree, block)
-        lead = likeliest(out, classes) == label
-        lead -= likeliest(tally, classes) == label
-        block_at(tree.pool, block).lead += lead * weight
-    for c in range(classes):
-        out[c] = out[c] if trusts_bayes else tally[c]
-    normalise(tree, leaf, out, out, classes)
-    return likeliest(out, classes) != label
-
-
-cdef inline void normalise(ClassTree tree, int32_t leaf, const double* shares, double* out,
-                           Py_ssize_t classes) noexcept nogil:
-    """Mix in one row's worth of the stream's classes, so that no known class is impossible."""
     cdef const double* tally = tally_of(tree.pool, leaf)
     cdef const double* totals = tree.pool.totals
-    cdef double weight = 0, total = 0, stream = 0
+    cdef double weight = 0, total = 0, stream = 0, per_odds = 0
     cdef Py_ssize_t c
+    if not (block != NONE and classes and tree.growth.leaves != PLAIN
+            and naive_bayes(tree.pool, leaf, block, sight, room, classes)):
+        for c in range(classes):
+            room.odds[c] = 0
     for c in range(classes):
         weight += tally[c]
-        total += shares[c]
+        total += room.odds[c]
         stream += totals[c]
-    cdef double doubt = 1 / (weight + 1) if total > 1e-300 else 1
-    cdef double own = (1 - doubt) / total if total > 1e-300 else 0
-    cdef double common = doubt / stream if stream > 0 else 0
+    cdef Blend mix = Blend(0, 1 / (weight + 1), 1 / ((weight + 1) * stream) if stream > 0 else 0)
+    if likely(total > 1e-250):
+        mix.share = 1 if tree.growth.leaves == MODEL else FIRST_SHARE + tree.pool.blocks[block].lead
+        per_odds = mix.share * weight * mix.per_row / total
     for c in range(classes):
-        out[c] = shares[c] * own + totals[c] * common
+        out[c] = room.odds[c] * per_odds + (
+            tally[c] * ((1 - mix.share) * mix.per_row) + totals[c] * mix.per_stream_row
+        )
+    return mix
 
 
-cdef inline double decay(double distance) noexcept nogil:
-    """exp(-distance), to a relative 3e-8 and with no jumps. It bottoms out at exp(-400)."""
-    cdef double at = (distance if distance < 400 else 400) * (EXP_STEPS / M_LN2), power
-    cdef uint64_t step = <int64_t> at
-    cdef uint64_t bits = bits_of(POWERS[step % EXP_STEPS]) - (step // EXP_STEPS << 52)
-    memcpy(&power, &bits, 8)
-    at = (at - <int64_t> step) * (M_LN2 / EXP_STEPS)
-    return power * (1 - at + 0.5 * at * at)
+cdef inline void reweigh(Block* head, double share, double mixed, double plain,
+                         double weight) noexcept nogil:
+    """An online Newton step on the log loss, since naive Bayes alone is far too sure of itself.
 
-
-cdef inline bint naive_bayes(ClassTree tree, int32_t leaf, const Example* example, double* out,
-                             Py_ssize_t classes) noexcept nogil:
-    """Write numbers in proportion to each class's probability, unless the leaf knows too little.
-
-    A likelihood is kept as out[c]·exp(logs[c]), so that categories seldom need a logarithm.
+    `mixed` and `plain` are the label's probability with its share of naive Bayes, and with none.
+    The slope of log(mixed) in the share is rise / run.
     """
-    cdef double logs[MAX_OUTPUTS]
-    cdef int32_t block = tree.pool.nodes[leaf].block
-    cdef const Block* head = block_at(tree.pool, block)
-    cdef const double* seen = seen_by(tree.pool, block)
-    cdef const double* tally = tally_of(tree.pool, leaf)
-    cdef double top = -INFINITY
-    cdef Py_ssize_t c
+    cdef double rise = mixed - plain, run = share * mixed + 1e-100
+    cdef double before = min(head.evidence, MOST_EVIDENCE), pull = weight * rise
+    cdef double step = pull * run / ((before + LEAST_EVIDENCE) * run * run + pull * rise)
+    head.evidence = before + pull * rise / (run * run)
+    head.lead = min(max(head.lead + step, LEAST_SHARE - FIRST_SHARE), 1 - LEAST_SHARE - FIRST_SHARE)
+
+
+cdef inline void record_sight(Pool pool, int32_t block, const Sight* sight, Py_ssize_t label,
+                              double weight) noexcept nogil:
+    cdef Block* head = block_at(pool, block)
+    cdef Cells cells = cells_of(pool, block)
+    cdef double* tally
+    cdef Py_ssize_t i
     if head.numbers:
-        log_likelihoods(tree.pool, block, example.x, classes, logs)
+        add_numbers(pool, block, sight.numbers, label, weight)
+    if likely(not sight.has_new_tokens):
+        for i in range(sight.tokens):
+            cells.tallies[sight.tallies[i] + label] += weight
     else:
-        memset(logs, 0, classes * sizeof(double))
-    for c in range(classes):
-        out[c] = tally[c] if seen[c] > 0 else 0
-        logs[c] = logs[c] if seen[c] > 0 else -INFINITY
-    if head.picks > head.numbers:
-        weigh_categories(tree, block, example, out, logs, classes)
-    for c in range(classes):
-        top = max(top, logs[c])
-    for c in range(classes):
-        out[c] *= decay(top - logs[c])
-    return -INFINITY < top < INFINITY
-
-
-cdef inline void weigh_categories(ClassTree tree, int32_t block, const Example* example,
-                                  double* out, double* logs, Py_ssize_t classes) noexcept nogil:
-    """Multiply by P(class | token) / P(class), up to a factor that all classes share."""
-    cdef double rarity[MAX_OUTPUTS]
-    cdef uint64_t codes[MAX_FEATURES]
-    cdef Cells cells = cells_of(tree.pool, block)
-    cdef const double* seen = seen_by(tree.pool, block)
-    cdef const double* tally
-    cdef double weight = tree.pool.blocks[block].weight, bound = 1
-    cdef Py_ssize_t c, i
-    for c in range(classes):
-        rarity[c] = weight / seen[c] if seen[c] > 0 else 0
-    for i in range(watched_codes(tree.pool, block, example, codes)):
-        tally = find_tally(&cells, codes[i])
-        for c in range(classes):
-            out[c] *= tally[c] * rarity[c] + PSEUDO_ROWS
-        bound *= weight + PSEUDO_ROWS
-        if unlikely(bound > 1e100):
-            for c in range(classes):
-                logs[c], out[c] = logs[c] + log(out[c]), 1
-            bound = 1
+        for i in range(sight.tokens):
+            tally = claim_tally(&cells, sight.codes[i])
+            if tally != NULL:
+                tally[label] += weight
+    seen_by(pool, block)[label] += weight
+    head.weight += weight
+    head.waited += weight
 
 
 cdef Py_ssize_t classes_seen(ClassTree tree, int32_t block) noexcept nogil:

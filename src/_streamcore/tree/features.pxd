@@ -1,7 +1,7 @@
 # Trees read a row as one value per slot. A feature gets its slot when it first has a value other
 # than 0, so dense and sparse rows build the same tree.
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from _streamcore.core.bounds cimport tamed
@@ -11,7 +11,8 @@ from _streamcore.core.intrinsics cimport likely, unlikely
 from _streamcore.core.state cimport Stateful
 
 cdef enum:
-    MAX_FEATURES = 4096
+    MAX_FEATURES = 16384
+    LANES = 4  # Numbers are worked on in groups of this many.
     MAX_TOKENS = 256  # Of one field in one row; the rest are not read.
 
 cdef enum FeatureKind:
@@ -41,9 +42,11 @@ cdef class FeatureMap(Stateful):
     cdef readonly Py_ssize_t count
     cdef Feature* features
     cdef bint has_valued, all_numeric, all_categorical
+    cdef const uint32_t* keys   # By slot, side by side.
+    cdef const int64_t* by_key  # The slots in an order that is the same for any order of columns.
     cdef Place* places
     cdef size_t mask
-    cdef object table
+    cdef tuple derived  # Owns `keys`, `by_key` and `places`.
     cdef dict met
 
     # The table with this row's features added. Changes nothing; raises BadRow past the limit.
@@ -75,31 +78,39 @@ cdef inline bint is_number(FeatureMap self, const Row* row, Py_ssize_t i) noexce
 
 cdef inline bint copy_in_order(FeatureMap self, const Row* row, double* x) noexcept nogil:
     """Needs no look-ups for a table's row: one entry per slot, in order, and all of one kind."""
+    cdef const uint32_t* keys = row.keys
+    cdef const uint32_t* fields = row.fields
+    cdef const uint32_t* known = self.keys
+    cdef const double* values = row.values
     cdef uint32_t differs = 0
-    cdef Py_ssize_t i
-    if row.size != self.count:
+    cdef uint64_t odd_values = 0
+    cdef Py_ssize_t i, size = row.size
+    if size != self.count:
         return False
     if self.all_numeric:
-        for i in range(row.size):
-            differs |= (row.keys[i] ^ self.features[i].key) | (row.keys[i] ^ row.fields[i])
-            x[i] = tamed(0.0 + row.values[i])
+        for i in range(size):
+            differs |= (keys[i] ^ known[i]) | (keys[i] ^ fields[i])
+        for i in range(size):
+            x[i] = tamed(0.0 + values[i])
     elif self.all_categorical:
-        for i in range(row.size):
-            differs |= (row.fields[i] ^ self.features[i].key) | (row.keys[i] == row.fields[i])
-            differs |= bits_of(row.values[i]) != bits_of(1)
-            x[i] = row.keys[i]
+        for i in range(size):
+            differs |= (fields[i] ^ known[i]) | (keys[i] == fields[i])
+        for i in range(size):
+            odd_values |= bits_of(values[i]) ^ bits_of(1)
+            x[i] = keys[i]
     else:
         return False
-    return not differs
+    return not (differs | odd_values)
 
 
 cdef inline void encode(FeatureMap self, const Row* row, double* x,
                         Example* example) noexcept nogil:
-    """Features without a slot are left out. `x` has room for MAX_FEATURES."""
+    """Features without a slot are left out. `x` gets LANES zeros after the last slot."""
     cdef const Place* place
     cdef Py_ssize_t i, tokens = 0
     cdef bint is_novel = False, has_sets = False
     example.x, example.features, example.row = x, self.features, row
+    memset(x + self.count, 0, LANES * sizeof(double))
     if copy_in_order(self, row, x):
         example.tokens = 0 if self.all_numeric else row.size
         example.has_sets = example.is_novel = False

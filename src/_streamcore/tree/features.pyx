@@ -25,8 +25,12 @@ cdef class FeatureMap(Stateful):
         self.all_numeric = np.all(kinds == NUMERIC)
         self.all_categorical = np.all(kinds >= CATEGORICAL)
         self.mask = (8 << int(self.count).bit_length()) - 1
-        self.table = np.zeros((self.mask + 1, sizeof(Place)), np.uint8)
-        self.places = <Place*> data_of(self.table)
+        keys = self.arrays["table"][:, 0].copy()
+        by_key = np.argsort(2 * keys.astype(np.int64) + (kinds >= CATEGORICAL)).astype(np.int64)
+        places = np.zeros((self.mask + 1, sizeof(Place)), np.uint8)
+        self.derived = keys, by_key, places
+        self.keys, self.by_key = <uint32_t*> data_of(keys), <int64_t*> data_of(by_key)
+        self.places = <Place*> data_of(places)
         for slot in range(self.count):
             code = code_of(self.features[slot].key, self.features[slot].kind >= CATEGORICAL)
             place = place_of(self.places, self.mask, code)
@@ -39,22 +43,27 @@ cdef class FeatureMap(Stateful):
 
     cdef object extended(self, const Row* row):
         cdef Py_ssize_t i
-        kinds = {(key, kind >= CATEGORICAL): kind for key, kind in self.arrays["table"].tolist()}
-        filled = set()
+        cdef const Place* place
+        table, added, filled = self.arrays["table"].copy(), {}, set()
         for i in range(row.size):
-            key, field = row.keys[i], row.fields[i]
             if not is_number(self, row, i):
-                known = kinds.get((field, True), CATEGORICAL)
-                kinds[field, True] = SET if field in filled else known
-                filled.add(field)
+                key, kind = row.fields[i], SET if row.fields[i] in filled else CATEGORICAL
+                filled.add(key)
             elif row.values[i] != 0:
-                kinds.setdefault((key, False), NUMERIC if key == field else VALUED)
-        if len(kinds) > MAX_FEATURES:
+                key, kind = row.keys[i], NUMERIC if row.keys[i] == row.fields[i] else VALUED
+            else:
+                continue
+            place = place_of(self.places, self.mask, code_of(key, kind >= CATEGORICAL))
+            if not place.code:
+                added[key, kind >= CATEGORICAL] = key, kind
+            elif kind == SET:
+                table[place.slot, 1] = SET
+        if self.count + len(added) > MAX_FEATURES:
             raise BadRow(
                 f"a tree takes at most {MAX_FEATURES:,} features, and this row makes "
-                f"{len(kinds):,}; pass ids as categories, or use a linear model"
+                f"{self.count + len(added):,}; pass ids as categories, or use a linear model"
             )
-        return np.array([(key, kind) for (key, _), kind in kinds.items()], np.uint32).reshape(-1, 2)
+        return np.vstack([table, np.array(list(added.values()), np.uint32).reshape(-1, 2)])
 
     cdef int adopt(self, object table) except -1:
         for key in table[self.count:, 0].tolist():

@@ -10,7 +10,7 @@ from _streamcore.drift.histogram cimport (
 from _streamcore.drift.signal cimport DRIFT
 from _streamcore.ensemble.members cimport Members, Poisson, member_at, poisson_of, random_poisson
 from _streamcore.tree.classifier cimport ClassTree, likeliest
-from _streamcore.tree.features cimport MAX_FEATURES, Example
+from _streamcore.tree.features cimport LANES, MAX_FEATURES, Example
 from _streamcore.tree.hoeffding cimport bounded
 from _streamcore.tree.pool cimport (
     ALTERNATE, NONE, counters_of, leaf_of, totals_of,
@@ -57,7 +57,7 @@ cdef class ForestTree(ClassTree):
         return ClassTree.reserved_bytes(self, features) + sizeof(Record)
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
+        cdef double x[MAX_FEATURES + LANES]
         cdef Example example
         cdef Py_ssize_t label = <Py_ssize_t> y
         cdef bint wrong

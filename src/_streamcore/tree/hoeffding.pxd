@@ -18,7 +18,8 @@ cdef struct Growth:
     Criterion criterion
     LeafRule leaves
     int64_t max_depth
-    # Per leaf: a number, or below 1 a share. 0 stands for all, and -1 for 1 + the root of all.
+    # Per leaf: a number, or below 1 a share. -1 stands for 1 + the root of all.
+    # With 0 nothing is drawn, and every leaf watches all features in the order of their slots.
     double max_features
 
 
@@ -45,7 +46,8 @@ cdef class Tree(Learner):
     cdef int try_split(self, int32_t leaf) except -1 nogil
     # Split a leaf with the statistics of a block, once its children are reserved.
     cdef void split(self, int32_t leaf, int32_t block, const Candidate* best) noexcept nogil
-    cdef int32_t answering_leaf(self, const Example* example) noexcept nogil
+    # The leaf that predicts a row which has reached `leaf`.
+    cdef int32_t answering_leaf(self, int32_t leaf, const Example* example) noexcept nogil
 
     # What subclasses supply.
     cdef void leaf_predict(self, int32_t leaf, const Example* example, double* out) noexcept nogil
@@ -61,3 +63,13 @@ cdef class Tree(Learner):
 cdef inline double bounded(double weight) noexcept nogil:
     """A weight whose products with squared values stay finite."""
     return min(max(weight, 1e-30), 1e30)
+
+
+cdef inline bint has_room(Pool pool, int32_t block, const Example* example) noexcept nogil:
+    return 2 * (pool.blocks[block].categories + example.tokens) <= pool.shape.cells
+
+
+cdef inline bint is_prepared(Tree tree, int32_t block, const Example* example) noexcept nogil:
+    """Whether `prepare` would leave this block as it is."""
+    return (has_room(tree.pool, block, example)
+            and tree.pool.blocks[block].picks >= tree.wanted_picks)

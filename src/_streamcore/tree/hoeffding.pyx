@@ -8,9 +8,9 @@ from _streamcore.core.batch cimport Batch, borrow_row
 from _streamcore.core.intrinsics cimport unlikely
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.core.random cimport random_word
-from _streamcore.tree.features cimport CATEGORICAL, MAX_FEATURES, Feature, encode
+from _streamcore.tree.features cimport CATEGORICAL, LANES, MAX_FEATURES, Feature, encode
 from _streamcore.tree.pool cimport (
-    ALTERNATE, FREE, LANES, NONE, Block, Node, Pick, Test, counters_of, leaf_of, picks_of,
+    ALTERNATE, FREE, NONE, Block, Node, Pick, Test, counters_of, leaf_of, picks_of,
     tally_of, weight_of,
 )
 from _streamcore.tree.splits cimport enter_categories
@@ -40,21 +40,21 @@ cdef class Tree(Learner):
         self.features.meet(name, field)
 
     cdef int predict(self, const Row* row, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
+        cdef double x[MAX_FEATURES + LANES]
         cdef Example example
         encode(self.features, row, x, &example)
-        self.leaf_predict(self.answering_leaf(&example), &example, out)
+        self.leaf_predict(leaf_for(self, &example), &example, out)
         return 0
 
-    cdef int32_t answering_leaf(self, const Example* example) noexcept nogil:
-        return leaf_of(self.pool, self.pool.counters.root, example)
+    cdef int32_t answering_leaf(self, int32_t leaf, const Example* example) noexcept nogil:
+        return leaf
 
     cdef double* admit(self, const Row* row, double y, double* x, Example* example,
                        double* out) except NULL nogil:
         cdef Py_ssize_t outputs = <Py_ssize_t> y + 1 if self.pool.by_class else 1
         encode(self.features, row, x, example)
         if unlikely(example.is_novel or outputs > self.outputs):
-            self.leaf_predict(self.answering_leaf(example), example, out)
+            self.leaf_predict(leaf_for(self, example), example, out)
             self.widen(row, max(outputs, self.outputs))
             out = self.unused
             encode(self.features, row, x, example)
@@ -79,9 +79,7 @@ cdef class Tree(Learner):
         if unlikely(self.pool.nodes[node].block == NONE):
             self.pool.activate(node)
         cdef int32_t block = self.pool.nodes[node].block
-        if block != NONE and example.tokens and unlikely(
-            2 * (self.pool.blocks[block].categories + example.tokens) > self.pool.shape.cells
-        ):
+        if block != NONE and unlikely(not has_room(self.pool, block, example)):
             self.pool.make_room(block, example.tokens)
             block = self.pool.nodes[node].block
         if block != NONE and unlikely(self.pool.blocks[block].picks < self.wanted_picks):
@@ -93,13 +91,13 @@ cdef class Tree(Learner):
         cdef Block* head = &self.pool.blocks[block]
         cdef Pick* picks = picks_of(self.pool, block)
         cdef Py_ssize_t i, slot = 0, count = self.features.count
-        cdef bint samples = self.wanted_picks < count
+        cdef bint samples = self.growth.max_features != 0
         memset(taken, 0, count)
         for i in range(head.picks):
             taken[picks[i].slot] = True
         while head.picks < self.wanted_picks:
             if samples:
-                slot = random_word(&self.pool.counters.random) % count
+                slot = self.features.by_key[random_word(&self.pool.counters.random) % count]
             if taken[slot]:
                 slot += not samples
                 continue
@@ -110,12 +108,12 @@ cdef class Tree(Learner):
             picks[head.picks - 1].slot, picks[head.numbers].slot = picks[head.numbers].slot, slot
             head.numbers += 1
             # Unless the leaf watches every feature, this one may have had values that it missed.
-            if self.growth.max_features and head.weight > 0:
+            if samples and head.weight > 0:
                 self.restart_pick(block, head.numbers - 1)
 
     cdef bint settles(self, int32_t block, Contest* contest) except -1 nogil:
         memset(contest, 0, sizeof(Contest))
-        contest.criterion = self.growth.criterion
+        contest.criterion, contest.features = self.growth.criterion, self.features.features
         self.enter_numbers(contest, block)
         enter_categories(contest, self.pool, block)
         return contest.best.merit > 0 and self.is_decisive(block, contest)
@@ -202,14 +200,14 @@ cdef class Tree(Learner):
 
     def path(self, Batch batch not None):
         """(node, branch, value) for each test that the batch's first row passes, and its leaf."""
-        cdef double x[MAX_FEATURES]
+        cdef double x[MAX_FEATURES + LANES]
         cdef Example example
         cdef Row row
         if not len(batch):
             raise IndexError(0)
         borrow_row(batch, 0, &row)
         encode(self.features, &row, x, &example)
-        cdef int32_t node = self.answering_leaf(&example)
+        cdef int32_t node = leaf_for(self, &example)
         cdef const Test* test
         leaf, steps = node, []
         while self.pool.nodes[node].parent != NONE:
@@ -218,6 +216,10 @@ cdef class Tree(Learner):
             if place != ALTERNATE:
                 steps.append((node, place, x[test.slot]))
         return steps[::-1], leaf
+
+
+cdef inline int32_t leaf_for(Tree tree, const Example* example) noexcept nogil:
+    return tree.answering_leaf(leaf_of(tree.pool, tree.pool.counters.root, example), example)
 
 
 cdef Py_ssize_t picks_wanted(const Growth* growth, Py_ssize_t features) noexcept:

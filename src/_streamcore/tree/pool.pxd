@@ -14,7 +14,6 @@ from _streamcore.tree.features cimport (
 
 cdef enum:
     NONE = -1
-    LANES = 4  # A block has room for a multiple of this many features.
     MAX_BRANCHES = 16
     ALTERNATE = MAX_BRANCHES  # The `place` of a subtree that grows to replace its parent.
 
@@ -52,7 +51,8 @@ cdef struct Block:
     int64_t born        # It has seen the rows from this one on.
     double weight
     double waited       # The weight since the last attempt to split.
-    double lead         # By how much the leaf's model has beaten its plain majority or mean.
+    double lead         # How far the leaf's model is ahead of its plain shares or mean.
+    double evidence     # Classes only: what `lead` rests on.
     Welford target      # Regression only.
     double origin       # Regression only: sums of targets are taken from here.
 
@@ -61,8 +61,13 @@ cdef struct Pick:
     int64_t slot
     int64_t born
     double missing
-    double low
+    double low   # Regression only, like `high`.
     double high
+
+# What naive Bayes keeps of a class between refreshes of its variances.
+cdef struct Norm:
+    double log_scale  # Twice the log of the density's normalising factor.
+    double stale      # The weight that has come or gone since.
 
 # A block's table of categories, borrowed so that a loop keeps it in registers.
 cdef struct Cells:
@@ -85,7 +90,7 @@ cdef struct Shape:
     Py_ssize_t nodes
     Py_ssize_t blocks
     Py_ssize_t width
-    Py_ssize_t picks
+    Py_ssize_t picks     # A multiple of LANES.
     Py_ssize_t cells     # Per block: a hash table of categories, at most half full.
     Py_ssize_t reserved  # Bytes of the budget that the tree spends outside the pool.
 
@@ -105,7 +110,7 @@ cdef class Pool(Stateful):
     cdef Pick* picks           # [block, pick]
     # [block, 1 + class, pick, record_size], of numeric features. Class -1 is what all share.
     cdef double* records
-    cdef double* norms         # [block, width]: each class's log normaliser in naive Bayes
+    cdef Norm* norms           # [block, width]
     cdef uint64_t* cell_codes  # [block, cell]
     cdef double* cell_tallies  # [block, cell, width]
     # Nothing below these indices is free.
@@ -194,12 +199,15 @@ cdef inline Py_ssize_t watched_codes(Pool pool, Py_ssize_t block, const Example*
     cdef uint32_t keys[MAX_TOKENS]
     cdef const Pick* picks = picks_of(pool, block)
     cdef const double* x = example.x
+    cdef uint32_t key
     cdef Py_ssize_t i, j, count = 0
     cdef Py_ssize_t first = pool.blocks[block].numbers, end = pool.blocks[block].picks
     if likely(not example.has_sets):
         for i in range(first, end):
-            codes[count] = cell_code(picks[i].slot, <uint32_t> x[picks[i].slot])
-            count += <uint32_t> codes[count] != 0
+            key = <uint32_t> x[picks[i].slot]
+            if likely(key != 0):
+                codes[count] = cell_code(picks[i].slot, key)
+                count += 1
         return count
     for i in range(first, end):
         for j in range(min(tokens_of(example, picks[i].slot, keys), MAX_FEATURES - count)):
@@ -214,11 +222,19 @@ cdef inline Cells cells_of(Pool pool, Py_ssize_t block) noexcept nogil:
                  width, &pool.blocks[block].categories)
 
 
+cdef inline size_t first_cell(const Cells* cells, uint64_t code) noexcept nogil:
+    return spread(<uint32_t> code) & cells.mask  # Without the slot, which column order sets.
+
+
+cdef inline size_t likely_cell(const Cells* cells, uint64_t code) noexcept nogil:
+    """Where most known codes are, found without a jump, which would often miss."""
+    cdef size_t at = first_cell(cells, code)
+    return (at + (cells.codes[at] != code)) & cells.mask
+
+
 cdef inline size_t cell_of(const Cells* cells, uint64_t code) noexcept nogil:
     """The cell that has this code, or the empty one where it belongs."""
-    cdef size_t at = spread(code) & cells.mask
-    # A jump here would often miss.
-    at = (at + ((cells.codes[at] != code) & (cells.codes[at] != 0))) & cells.mask
+    cdef size_t at = first_cell(cells, code)
     while unlikely(cells.codes[at] != code) and cells.codes[at]:
         at = (at + 1) & cells.mask
     return at
@@ -242,7 +258,7 @@ cdef inline double* claim_tally(const Cells* cells, uint64_t code) noexcept nogi
 
 cdef inline int32_t branch_of_key(const Test* test, uint32_t key) noexcept nogil:
     cdef int32_t i, branch = 0
-    for i in range(MAX_BRANCHES):  # A fixed length and no jumps, so that it is vectorised.
+    for i in range((test.branches + 7) & ~7):  # Whole vectors. A fixed length would be unrolled.
         branch += i & -<int32_t> (test.keys[i] == key)
     return branch if branch < test.branches and key != 0 else 0
 
@@ -252,7 +268,7 @@ cdef inline int32_t branch_of(const Test* test, const Example* example) noexcept
     cdef double value = example.x[test.slot]
     cdef int32_t branch = 0
     cdef Py_ssize_t i
-    if test.kind == BY_NUMBER:
+    if likely(test.kind == BY_NUMBER):
         return value > test.threshold if likely(value == value) else test.missing
     if likely(not example.has_sets):
         return branch_of_key(test, <uint32_t> value)

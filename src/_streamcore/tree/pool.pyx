@@ -3,7 +3,7 @@
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from _streamcore.tree.features cimport CATEGORICAL, MAX_FEATURES
+from _streamcore.tree.features cimport CATEGORICAL, LANES, MAX_FEATURES
 
 from math import prod
 
@@ -40,7 +40,7 @@ cdef class Pool(Stateful):
             "seen": (np.float64, (s.blocks, s.width)),
             "picks": (np.uint8, (s.blocks, s.picks, sizeof(Pick))),
             "records": (np.float64, (s.blocks, groups, s.picks, self.record_size)),
-            "norms": (np.float64, (s.blocks, s.width)),
+            "norms": (np.float64, (s.blocks, s.width, sizeof(Norm) // 8)),
             "cell_codes": (np.uint64, (s.blocks, s.cells)),
             "cell_tallies": (np.float64, (s.blocks, s.cells, s.width)),
         }
@@ -71,7 +71,7 @@ cdef class Pool(Stateful):
         self.seen = <double*> <size_t> data["seen"]
         self.picks = <Pick*> <size_t> data["picks"]
         self.records = <double*> <size_t> data["records"]
-        self.norms = <double*> <size_t> data["norms"]
+        self.norms = <Norm*> <size_t> data["norms"]
         self.cell_codes = <uint64_t*> <size_t> data["cell_codes"]
         self.cell_tallies = <double*> <size_t> data["cell_tallies"]
         self.first_node = self.first_block = 0
@@ -212,7 +212,7 @@ cdef class Pool(Stateful):
         memset(&self.blocks[block], 0, sizeof(Block))
         memset(seen_by(self, block), 0, width * sizeof(double))
         memset(picks_of(self, block), 0, self.shape.picks * sizeof(Pick))
-        memset(self.norms + block * width, 0, width * sizeof(double))
+        memset(self.norms + block * width, 0, width * sizeof(Norm))
         memset(records_of(self, block, -1), 0,
                groups * self.shape.picks * self.record_size * sizeof(double))
         memset(self.cell_codes + block * cells, 0, cells * sizeof(uint64_t))

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from _streamcore.core.bounds cimport tamed
 from _streamcore.core.batch cimport Row
 from _streamcore.stats.welford cimport Welford, welford_add, welford_variance
-from _streamcore.tree.features cimport MAX_FEATURES, Example
+from _streamcore.tree.features cimport LANES, MAX_FEATURES, Example
 from _streamcore.tree.hoeffding cimport ADAPTIVE, MODEL, PLAIN, Tree, bounded
 from _streamcore.tree.pool cimport (
     BY_NUMBER, NONE, Block, Cells, Pick, Pool, cells_of, claim_tally, leaf_of, node_at, picks_of,
@@ -55,7 +55,7 @@ cdef class RegressionTree(Tree):
             out[0] = mean_of(self.pool, leaf)
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
+        cdef double x[MAX_FEATURES + LANES]
         cdef double scores[MAX_FEATURES]
         cdef Example example
         out, y, weight = self.admit(row, y, x, &example, out), tamed(y), bounded(weight)

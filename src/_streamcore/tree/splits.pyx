@@ -1,23 +1,15 @@
 """Split criteria, and splits by category."""
 
-from libc.math cimport log2
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.tree.features cimport SET
 from _streamcore.tree.pool cimport (
     BY_CATEGORY, MAX_BRANCHES, Cells, cell_code, cells_of, find_tally, picks_of, seen_by,
     weight_of,
 )
-
-cdef enum:
-    LOG_BITS = 10
-
-cdef double LOGS[(1 << LOG_BITS) + 1]
-LOGS[:] = [log2(1 + step / <double> (1 << LOG_BITS)) for step in range((1 << LOG_BITS) + 1)]
 
 # A category gets a branch only with this share of the leaf's weight, so that ids do not shatter it.
 cdef double MIN_SHARE = 0.005
@@ -29,32 +21,21 @@ cdef struct Category:
     const double* tally
 
 
-cdef inline double x_log_x(double x) noexcept nogil:
-    """With log2 interpolated to within 2e-7, since a search takes hundreds of these. 0 at 0."""
-    cdef uint64_t bits = bits_of(x)
-    cdef const double* near = &LOGS[bits >> (52 - LOG_BITS) & ((1 << LOG_BITS) - 1)]
-    cdef double part = <int64_t> (bits << (12 + LOG_BITS) >> 12) * (1.0 / 4503599627370496.0)
-    return x * (<int64_t> (bits >> 52 & 0x7FF) - 1023 + near[0] + part * (near[1] - near[0]))
-
-
 cdef double impurity(Criterion criterion, const double* tally, Py_ssize_t width) noexcept nogil:
     cdef double total = 0, terms = 0
     cdef Py_ssize_t c
-    if criterion == INFORMATION:
-        for c in range(width):
-            total += tally[c]
-            terms += x_log_x(tally[c])
-        return x_log_x(total) - terms
     if criterion == VARIANCE:
         return -tally[1] * (tally[1] / tally[0]) if tally[0] > 1e-9 else 0
     for c in range(width):
         total += tally[c]
-        terms += tally[c] * tally[c]
-    return total - terms / total if total > 0 else 0
+        terms += impurity_term(criterion, tally[c])
+    return impurity_from(criterion, total, terms)
 
 
 cdef void enter(Contest* contest, const Candidate* candidate) noexcept nogil:
-    if candidate.merit > contest.best.merit:
+    if candidate.merit > contest.best.merit or candidate.merit == contest.best.merit > 0 and (
+        contest.features[candidate.test.slot].key < contest.features[contest.best.test.slot].key
+    ):
         contest.second = contest.best.merit
         contest.best = candidate[0]
     elif candidate.merit > contest.second:

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from _streamcore.core.batch cimport Row
 from _streamcore.core.learner cimport MAX_OUTPUTS
 from _streamcore.tree.classifier cimport ClassTree
-from _streamcore.tree.features cimport MAX_FEATURES, SET, Example
+from _streamcore.tree.features cimport LANES, MAX_FEATURES, SET, Example
 from _streamcore.tree.hoeffding cimport bounded
 from _streamcore.tree.pool cimport (
     ALTERNATE, NONE, leaf_of, next_node, picks_of, tally_of, totals_of,
@@ -70,7 +70,7 @@ cdef class WindowedTree(ClassTree):
         return self.bind_window()
 
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
-        cdef double x[MAX_FEATURES]
+        cdef double x[MAX_FEATURES + LANES]
         cdef Example example
         cdef Py_ssize_t label = <Py_ssize_t> y
         cdef int32_t parent, other
