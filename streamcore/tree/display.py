@@ -56,7 +56,7 @@ class TreeView:
         categories: Iterable[object] = (),
     ) -> None:
         self.tree, self.columns, self.labels = tree, columns, labels
-        self.categories = ["", *_spellings(categories)]
+        self.categories = {"", *_spellings(categories)}
         self._by_field: dict[int, dict[int, str]] = {}
 
     def column(self, field: int) -> str:
@@ -150,10 +150,14 @@ class TreeView:
         return Explanation(steps, self.summary(self.tree.node(leaf)), prediction)
 
 
-def _spellings(values: Iterable[object]) -> Iterator[str]:
-    """As the readers spell values before they hash them, also within lists."""
-    for value in values:
-        if isinstance(value, list | tuple | set | frozenset):
+def _spellings(values: Any) -> Iterator[str]:
+    """As the readers spell values before they hash them, also within lists, dicts and frames."""
+    if hasattr(values, "__arrow_c_stream__") and hasattr(values, "columns"):
+        import pyarrow as pa
+
+        values = [column.to_pylist() for column in pa.table(values).columns]
+    for value in values.values() if isinstance(values, Mapping) else values:
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
             yield from _spellings(value)
         else:
             yield str(value).lower() if isinstance(value, bool) else str(value).strip()

@@ -17,8 +17,8 @@ from streamcore.tree.growth import MEBIBYTE, growth_of
 class TreeModel(Model):
     """The ways to look at a single tree.
 
-    A tree holds only the hashes of categories. To see them by name, pass any collection of the
-    values that occur, from all columns together, as `categories`.
+    A tree holds only the hashes of categories. To see them by name, pass some of the data as
+    `categories`: a frame, dicts, or any collection of the values that occur.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -72,7 +72,7 @@ class HoeffdingTreeClassifier(TreeModel, Classifier):
     delta: the δ of the Hoeffding bound ε. Smaller is more cautious.
     tie_threshold: once ε is below this share of the criterion's range, a tie is broken.
     criterion: "information_gain" or "gini".
-    leaves: "majority", "naive_bayes", or "adaptive" for whichever does better in each leaf.
+    leaves: "majority", "naive_bayes", or "adaptive" for a blend that each leaf tunes by log loss.
     max_depth: the most tests on a path, or None.
     max_bytes: the budget of `nbytes`. Near it, only the leaves that err most go on growing.
 

@@ -69,6 +69,13 @@ def test_alarms_stop_soon_after_a_step_and_keep_the_new_part(before, after):
         assert detector.width == pytest.approx(20_000, rel=0.01)
 
 
+@pytest.mark.parametrize("outlier", [1e3, -1e6, 1e300])
+def test_one_outlier_neither_raises_an_alarm_nor_hides_a_change(outlier):
+    values = 1.0 * (np.random.default_rng(0).random(12_000) < np.repeat([0.2, 0.5], [10_000, 2000]))
+    values[5000] = outlier
+    assert 10_000 <= ADWIN().update_many(values)[0] < 10_200
+
+
 def test_a_huge_value_leaves_no_trace_once_dropped():
     detector = ADWIN()
     detector.update_many([1e300] * 320 + [0.25] * 1000)

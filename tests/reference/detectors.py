@@ -12,10 +12,20 @@ class SlowADWIN:
 
     def significant_borders(self, delta):
         """(likelihood, number of older buckets) for each border at which the means differ."""
-        values, found = np.array(self.window), []
+        parts, found = (
+            np.split(self.window[: sum(self.sizes)], np.cumsum(self.sizes[:-1], dtype=int)),
+            [],
+        )
+        values = np.concatenate(parts)
+        if values.var() > 0.25:  # A bucket with most of the spread takes no part.
+            most = 0.75 * values.var() * len(values)
+            parts = [part[:0] if part.var() * len(part) > most else part for part in parts]
+            values = np.concatenate(parts)
         variance = values.var()
-        for buckets, border in enumerate(np.cumsum(self.sizes[:-1]), 1):
+        for buckets, border in enumerate(np.cumsum([len(part) for part in parts[:-1]]), 1):
             old, new = values[:border], values[border:]
+            if not (len(old) and len(parts[buckets])):
+                continue
             m = 1 / (1 / len(old) + 1 / len(new))
             d = math.log(2 * math.log(len(values)) / delta)
             extent = max(1, 2 * math.sqrt(variance))

@@ -31,6 +31,12 @@ def test_columns_keep_their_names_through_a_file(make, tmp_path):
     assert "age" not in model.to_text(max_depth=1)
 
 
+@pytest.mark.parametrize("data", [ROWS[:9], pd.DataFrame(ROWS), {"Site": KINDS}], ids=type)
+def test_categories_are_named_from_data(data):
+    model = from_rows(ROWS)
+    assert model.to_text(categories=data) == model.to_text(categories=KINDS) != model.to_text()
+
+
 def test_an_explanation_follows_the_row_to_its_prediction():
     model = from_rows(ROWS)
     explanation = model.explain_one({"Site": "game", "age": 7})

@@ -66,6 +66,23 @@ def test_accuracy_on_electricity_is_within_half_a_point_of_the_peers(data, model
     assert np.mean([run.metrics["accuracy"] for run in runs]) >= better_peer - 0.005
 
 
+@pytest.mark.parametrize("max_features", [0.6, "all"])
+def test_the_order_of_keys_changes_nothing_in_a_forest(max_features):
+    rows, y = zip(*sc.streams.Agrawal(3000), strict=True)
+    forward, backward = (Forest(n_trees=3, max_features=max_features) for _ in "ab")
+    forward.learn_many(list(rows), y)
+    backward.learn_many([dict(reversed(x.items())) for x in rows], y)
+    asked = list(rows[:200])
+    np.testing.assert_array_equal(
+        forward.predict_proba_many(asked), backward.predict_proba_many(asked)
+    )
+
+
+def test_a_tree_beats_the_base_rate_on_census_data(data):
+    run = sc.replay(data / "a9a.libsvm.gz", model="hoeffding-tree")
+    assert run.metrics["log_loss"] < 0.45  # The base rate gives 0.55.
+
+
 def test_the_regressor_explains_most_of_the_variance_of_bike_rentals(data):
     frame = pd.read_csv(data / "bike_hours.csv.gz").drop(columns=["casual", "registered"])
     run = sc.replay(frame, label="cnt", model="regression-tree")

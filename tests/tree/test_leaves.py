@@ -9,6 +9,7 @@ from reference.trees import best_split, categorical_bayes, entropy, gaussian_bay
 from streamcore.tree import CVFDTClassifier, HoeffdingTreeClassifier, HoeffdingTreeRegressor
 
 seeds = st.integers(0, 10_000)
+STALE = 0.06  # Naive Bayes may use variances that lack the last sixteenth of a class.
 
 
 def blobs(seed, rows=600, columns=5, classes=3, gaps=0.1):
@@ -30,7 +31,30 @@ def test_naive_bayes_matches_gaussians_fitted_to_the_rows(seed, columns):
     model = HoeffdingTreeClassifier(leaves="naive_bayes", max_depth=0)
     model.learn_many(X, y)
     expected = [gaussian_bayes(X, y, x) for x in X[:8]]
+    np.testing.assert_allclose(model.predict_proba_many(X[:8]), expected, atol=STALE)
+
+
+@given(seeds, st.integers(1, 9), st.integers(2, 3))
+def test_naive_bayes_is_exact_once_its_variances_are_fresh(seed, columns, classes):
+    X, y = blobs(seed, columns=columns, classes=classes)
+    weights = np.where(np.arange(len(y)) < len(y) - classes, 1, 30)
+    model = HoeffdingTreeClassifier(leaves="naive_bayes", max_depth=0)
+    model.learn_many(X, y, weights)
+    expected = [gaussian_bayes(X.repeat(weights, axis=0), y.repeat(weights), x) for x in X[:8]]
     np.testing.assert_allclose(model.predict_proba_many(X[:8]), expected, atol=2e-3)
+
+
+def test_copies_of_a_weak_feature_do_not_make_a_leaf_overconfident():
+    random = np.random.default_rng(0)
+    y = random.random(20_000) < 0.2
+    X = np.repeat(random.normal(0.7 * y)[:, None], 30, axis=1)
+    losses = {}
+    for leaves in "adaptive", "majority", "naive_bayes":
+        model = HoeffdingTreeClassifier(leaves=leaves, max_depth=0)
+        model.learn_many(X[:10_000], y[:10_000].astype(int))
+        right = np.where(y, *model.predict_proba_many(X).T[::-1])
+        losses[leaves] = -np.log(right[10_000:]).mean()
+    assert losses["adaptive"] < losses["majority"] + 0.02 < losses["naive_bayes"] / 2
 
 
 @given(seeds)
@@ -81,6 +105,8 @@ def test_a_weight_counts_as_so_many_rows(seed):
     weighted, repeated = (HoeffdingTreeClassifier(leaves="naive_bayes", max_depth=0) for _ in "ab")
     weighted.learn_many(X, y, weights)
     repeated.learn_many(X.repeat(weights, axis=0), y.repeat(weights))
+    for model in weighted, repeated:  # A heavy row of each class brings its variances up to date.
+        model.learn_many(X[:3], y[:3], np.full(3, 10))
     np.testing.assert_allclose(
         weighted.predict_proba_many(X), repeated.predict_proba_many(X), atol=1e-6
     )
@@ -94,7 +120,7 @@ def test_a_cvfdt_leaf_knows_exactly_its_window(seed, window):
     model.learn_many(X, y)
     assert root_of(model)["tally"] == np.bincount(y[-window:]).tolist()
     expected = [gaussian_bayes(X[-window:], y[-window:], x) for x in X[:8]]
-    np.testing.assert_allclose(model.predict_proba_many(X[:8]), expected, atol=5e-3)
+    np.testing.assert_allclose(model.predict_proba_many(X[:8]), expected, atol=STALE)
 
 
 def test_cvfdt_forgets_categories_too():

@@ -122,8 +122,8 @@ def test_a_set_is_split_by_whether_it_holds_a_token():
 @pytest.mark.parametrize(
     ("model", "row", "cause"),
     [
-        (HoeffdingTreeClassifier(), dict.fromkeys(range(4097), 1.0), "at most 4,096 features"),
-        (Forest(), dict.fromkeys(range(4097), 1.0), "at most 4,096 features"),
+        (HoeffdingTreeClassifier(), dict.fromkeys(range(16385), 1.0), "16,384 features"),
+        (Forest(), dict.fromkeys(range(16385), 1.0), "16,384 features"),
         (HoeffdingTreeRegressor(max_bytes=20_000), dict.fromkeys(range(99), 1.0), "max_bytes"),
         (CVFDTClassifier(max_bytes=2**20), dict.fromkeys(range(9), 1.0), "max_bytes"),
         (CVFDTClassifier(), {"tags": ["a", "b"]}, "one category per column"),

@@ -23,9 +23,9 @@ from _streamcore.tree.splits cimport INFORMATION, Candidate, Contest, category_t
 from _streamcore.tree.thresholds cimport choose_threshold, is_swamped, weight_beside
 
 # An adaptive leaf gives naive Bayes the share FIRST_SHARE + `lead` of its prediction.
-cdef double FIRST_SHARE = 0.6, LEAST_SHARE = 0.02
+cdef double FIRST_SHARE = 0.7, LEAST_SHARE = 0.02
 # These bound the step size of that share, which must keep up as naive Bayes improves or drifts.
-cdef double LEAST_EVIDENCE = 15, MOST_EVIDENCE = 20
+cdef double LEAST_EVIDENCE = 10, MOST_EVIDENCE = 25
 
 cdef bint AVX2 = use_avx2()
 
@@ -127,7 +127,11 @@ cdef class ClassTree(Tree):
         cdef double weight = self.pool.blocks[block].weight, reach = 1
         if contest.criterion == INFORMATION:
             reach = log2(max(classes_seen(self, block), 2))
-        cdef double epsilon = reach * sqrt(-log(self.growth.delta) / (2 * weight))
+        cdef double strictness = -log(self.growth.delta)
+        if self.growth.max_features:
+            # A forest splits hastily, and a wrong split into many branches scatters the rows.
+            strictness *= log2(contest.best.test.branches)
+        cdef double epsilon = reach * sqrt(strictness / (2 * weight))
         cdef double lead = contest.best.merit - contest.second, until_tie
         if lead > epsilon:
             return True
