@@ -23,7 +23,9 @@ from _streamcore.tree.splits cimport INFORMATION, Candidate, Contest, category_t
 from _streamcore.tree.thresholds cimport choose_threshold, is_swamped, weight_beside
 
 # An adaptive leaf gives naive Bayes the share FIRST_SHARE + `lead` of its prediction.
-cdef double FIRST_SHARE = 0.7, LEAST_SHARE = 0.02
+cdef double FIRST_SHARE = 0.7, LEAST_SHARE = 0.02, MOST_SHARE = 0.98
+# It may pass MOST_SHARE, so that a few unlucky rows do not dilute a model that is clearly better.
+cdef double MOST_LEAD = 0.7
 # These bound the step size of that share, which must keep up as naive Bayes improves or drifts.
 cdef double LEAST_EVIDENCE = 10, MOST_EVIDENCE = 25
 
@@ -213,7 +215,9 @@ cdef inline Blend blend(ClassTree tree, int32_t leaf, const Sight* sight, Worksp
         stream += totals[c]
     cdef Blend mix = Blend(0, 1 / (weight + 1), 1 / ((weight + 1) * stream) if stream > 0 else 0)
     if likely(total > 1e-250):
-        mix.share = 1 if tree.growth.leaves == MODEL else FIRST_SHARE + tree.pool.blocks[block].lead
+        mix.share = min(FIRST_SHARE + tree.pool.blocks[block].lead, MOST_SHARE)
+        if tree.growth.leaves == MODEL:
+            mix.share = 1
         per_odds = mix.share * weight * mix.per_row / total
     for c in range(classes):
         out[c] = room.odds[c] * per_odds + (
@@ -233,7 +237,7 @@ cdef inline void reweigh(Block* head, double share, double mixed, double plain,
     cdef double before = min(head.evidence, MOST_EVIDENCE), pull = weight * rise
     cdef double step = pull * run / ((before + LEAST_EVIDENCE) * run * run + pull * rise)
     head.evidence = before + pull * rise / (run * run)
-    head.lead = min(max(head.lead + step, LEAST_SHARE - FIRST_SHARE), 1 - LEAST_SHARE - FIRST_SHARE)
+    head.lead = min(max(head.lead + step, LEAST_SHARE - FIRST_SHARE), MOST_LEAD)
 
 
 cdef inline void record_sight(Pool pool, int32_t block, const Sight* sight, Py_ssize_t label,
