@@ -16,6 +16,8 @@ class SlowADWIN:
             np.split(self.window[: sum(self.sizes)], np.cumsum(self.sizes[:-1], dtype=int)),
             [],
         )
+        if len(parts) < 2:
+            return []
         values = np.concatenate(parts)
         if values.var() > 0.25:  # A bucket with most of the spread takes no part.
             most = 0.75 * values.var() * len(values)

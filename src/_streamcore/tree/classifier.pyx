@@ -25,6 +25,7 @@ from _streamcore.tree.thresholds cimport choose_threshold, is_swamped, weight_be
 # An adaptive leaf gives naive Bayes the share FIRST_SHARE + `lead` of its prediction.
 cdef double FIRST_SHARE = 0.7, LEAST_SHARE = 0.02, MOST_SHARE = 0.98
 # It may pass MOST_SHARE, so that a few unlucky rows do not dilute a model that is clearly better.
+# Not in a forest, whose heavy rows would carry it there by luck.
 cdef double MOST_LEAD = 0.7
 # These bound the step size of that share, which must keep up as naive Bayes improves or drifts.
 cdef double LEAST_EVIDENCE = 10, MOST_EVIDENCE = 25
@@ -192,7 +193,7 @@ cdef inline void quiz(ClassTree tree, Visit* visit, Sight* sight, Workspace room
         record_sight(tree.pool, block, sight, label, weight)
         visit.is_recorded = True
     if mix.share > 0:
-        reweigh(block_at(tree.pool, block), mix.share, visit.out[label], plain, weight)
+        reweigh(tree, block, mix.share, visit.out[label], plain, weight)
     visit.was_wrong = likeliest(visit.out, classes) != label
     node_at(tree.pool, leaf).promise += <int> visit.was_wrong * weight
 
@@ -226,18 +227,20 @@ cdef inline Blend blend(ClassTree tree, int32_t leaf, const Sight* sight, Worksp
     return mix
 
 
-cdef inline void reweigh(Block* head, double share, double mixed, double plain,
+cdef inline void reweigh(ClassTree tree, int32_t block, double share, double mixed, double plain,
                          double weight) noexcept nogil:
     """An online Newton step on the log loss, since naive Bayes alone is far too sure of itself.
 
     `mixed` and `plain` are the label's probability with its share of naive Bayes, and with none.
     The slope of log(mixed) in the share is rise / run.
     """
+    cdef Block* head = block_at(tree.pool, block)
+    cdef double most = MOST_SHARE - FIRST_SHARE if tree.growth.max_features else MOST_LEAD
     cdef double rise = mixed - plain, run = share * mixed + 1e-100
     cdef double before = min(head.evidence, MOST_EVIDENCE), pull = weight * rise
     cdef double step = pull * run / ((before + LEAST_EVIDENCE) * run * run + pull * rise)
     head.evidence = before + pull * rise / (run * run)
-    head.lead = min(max(head.lead + step, LEAST_SHARE - FIRST_SHARE), MOST_LEAD)
+    head.lead = min(max(head.lead + step, LEAST_SHARE - FIRST_SHARE), most)
 
 
 cdef inline void record_sight(Pool pool, int32_t block, const Sight* sight, Py_ssize_t label,
