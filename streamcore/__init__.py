@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from streamcore import metrics as metrics
     from streamcore import naive_bayes as naive_bayes
     from streamcore import optim as optim
+    from streamcore import report as report
     from streamcore import stats as stats
     from streamcore import streams as streams
     from streamcore import tree as tree
@@ -31,23 +32,25 @@ if TYPE_CHECKING:
     from streamcore.evaluation.demo import demo as demo
     from streamcore.evaluation.live import Live as Live
     from streamcore.evaluation.predicting import predict as predict
-    from streamcore.evaluation.run import Run as Run
+    from streamcore.evaluation.result import Run as Run
     from streamcore.evaluation.run import inspect as inspect
     from streamcore.evaluation.run import replay as replay
     from streamcore.explaining.explanation import Explanation as Explanation
     from streamcore.explaining.explanation import explain as explain
     from streamcore.exporting.writing import Export as Export
     from streamcore.exporting.writing import export as export
+    from streamcore.guarding.live import Guard as Guard
     from streamcore.storage.modelfile import load as load
 
 # Everything loads on first use, because start-up time counts on the command line.
 _HOMES = {
     "Explanation": "explaining.explanation",
     "Export": "exporting.writing",
+    "Guard": "guarding.live",
     "InputError": "errors",
     "Live": "evaluation.live",
     "ModelFileError": "errors",
-    "Run": "evaluation.run",
+    "Run": "evaluation.result",
     "demo": "evaluation.demo",
     "explain": "explaining.explanation",
     "export": "exporting.writing",
@@ -56,11 +59,11 @@ _HOMES = {
     "replay": "evaluation.run",
     "load": "storage.modelfile",
 }
-__all__ = [*TOPICS, *_HOMES]
+__all__ = [*TOPICS, "report", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name in TOPICS:
+    if name in (*TOPICS, "report"):
         return import_module(f"streamcore.{name}")
     if name in _HOMES:
         return getattr(import_module(f"streamcore.{_HOMES[name]}"), name)

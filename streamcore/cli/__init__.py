@@ -9,12 +9,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Nothing that the imports create is garbage, and searching it costs a tenth of a small run.
     gc.disable()
-    from streamcore.cli.commands import streamcore
-    from streamcore.cli.insight import explain, export
+    from streamcore.cli import commands, insight  # noqa: F401 (It adds its commands.)
 
-    streamcore.add_command(explain)
-    streamcore.add_command(export)
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    streamcore()
+    commands.streamcore()

@@ -7,9 +7,9 @@ import click
 
 import streamcore as sc
 from streamcore.cli import options
-from streamcore.cli.commands import reporting, show_json
-from streamcore.cli.display import printable
+from streamcore.cli.commands import reporting, show_json, streamcore
 from streamcore.cli.options import option, switch
+from streamcore.evaluation.shown import printable
 
 MOST_LINES, WIDEST_CELL, BAR_WIDTH = 50, 40, 20
 
@@ -26,7 +26,7 @@ scoring = options.group(
 )
 
 
-@click.command()
+@streamcore.command()
 @click.argument("model")
 @click.argument("logs", nargs=-1, required=True)
 @option("--row", "N", "Explain only this row of LOGS, counted from 0.", type=int)
@@ -48,7 +48,7 @@ def explain(model: str, logs: tuple[str, ...], as_json: bool, **settings: Any) -
         click.echo("\n".join(_log_lines(found) if "columns" in found else _row_lines(found)))
 
 
-@click.command()
+@streamcore.command()
 @click.argument("model")
 @click.argument("output")
 @click.argument("logs", nargs=-1)

@@ -7,22 +7,11 @@ from typing import Any
 
 from river import base
 
-from streamcore import cluster, compose, ensemble, factorization, linear, naive_bayes
+from streamcore import cluster, compose, linear, naive_bayes
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.models.labels import identity, truth
 
 Features = dict[Any, Any]
-
-# Their results follow the order of a row's entries, which river promises does not matter.
-_ORDER_SENSITIVE = (
-    factorization.FFMClassifier,
-    factorization.FFMRegressor,
-    ensemble.AdaptiveRandomForestClassifier,
-)
-
-
-def _by_name(x: Features) -> Features:
-    return {name: x[name] for name in sorted(x, key=str)}
 
 
 class RiverEstimator(base.Estimator):
@@ -31,7 +20,6 @@ class RiverEstimator(base.Estimator):
     def __init__(self, model: Model) -> None:
         self.model = model
         self.learner: Any = model.copy()
-        self._sorts = isinstance(model, _ORDER_SENSITIVE)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -58,10 +46,10 @@ class RiverRegressor(RiverEstimator, base.Regressor):
     """A streamcore regressor."""
 
     def learn_one(self, x: Features, y: Any, w: float = 1.0) -> None:
-        self.learner.learn_one(_by_name(x) if self._sorts else x, y, w)
+        self.learner.learn_one(x, y, w)
 
     def predict_one(self, x: Features) -> Any:
-        return self.learner.predict_one(_by_name(x) if self._sorts else x)
+        return self.learner.predict_one(x)
 
 
 class RiverClassifier(RiverEstimator, base.Classifier):
@@ -78,7 +66,7 @@ class RiverClassifier(RiverEstimator, base.Classifier):
         return not self.learner.two_classes
 
     def learn_one(self, x: Features, y: Any, w: float = 1.0) -> None:
-        self.learner.learn_one(_by_name(x) if self._sorts else x, y, w)
+        self.learner.learn_one(x, y, w)
         if y not in self._seen and isinstance(y, int | float | str) and y == y:
             self._seen.add(y)
             own = identity(y) in map(identity, self.learner.classes)
@@ -86,13 +74,13 @@ class RiverClassifier(RiverEstimator, base.Classifier):
                 self._spellings.setdefault(meaning, y)
 
     def predict_proba_one(self, x: Features) -> Any:
-        shares = self.learner.predict_proba_one(_by_name(x) if self._sorts else x)
+        shares = self.learner.predict_proba_one(x)
         if not self._spellings:
             return shares
         return {self._spellings.get(label, label): share for label, share in shares.items()}
 
     def predict_one(self, x: Features) -> Any:
-        label = self.learner.predict_one(_by_name(x) if self._sorts else x)
+        label = self.learner.predict_one(x)
         return self._spellings.get(label, label)
 
 

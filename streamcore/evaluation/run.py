@@ -12,7 +12,7 @@ from streamcore.evaluation.choice import model_class
 from streamcore.evaluation.foreign import Foreign
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.replayer import Replayer
-from streamcore.evaluation.result import Run as Run
+from streamcore.evaluation.result import Run
 from streamcore.evaluation.setup import infer_schema, resumed, start, survey
 from streamcore.models.base import Model
 from streamcore.schema.columns import Names, Schema

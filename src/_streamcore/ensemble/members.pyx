@@ -13,13 +13,13 @@ from _streamcore.core.learner cimport MAX_OUTPUTS, Targets
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport data_of
 
-import os
 from _thread import start_new_thread
 
 import numpy as np
 
 from _streamcore.core.batch import BadRow
 from _streamcore.core.state import aligned_zeros
+from _streamcore.core.threads import core_count
 
 MOST_MEMBERS, LARGEST_POISSON_MEAN = MAX_MEMBERS, MAX_POISSON_MEAN
 
@@ -178,10 +178,6 @@ cdef inline int count_row(Members self, double y) except -1 nogil:
     if self.period and self.progress.rows % self.period == 0:
         self.review()
     return 0
-
-
-def core_count():
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 cdef class Latch:
