@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,13 @@ from numpy.typing import NDArray
 from _streamcore.core.batch import Batch
 from _streamcore.core.learner import Learner
 from _streamcore.core.state import Stateful
+
+def code_tokens(
+    tokens: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    codes: NDArray[np.float64],
+    code_of_row: Callable[[int], float],
+) -> None: ...
 
 class ModelCore(Stateful):
     _labels: list[Any] | None

@@ -1,12 +1,40 @@
 """The compiled half of every model: the one-row methods, the batch loops and the busy flag."""
 
-from libc.math cimport isinf
+from libc.math cimport NAN, isinf
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from _streamcore.core.batch cimport Batch, borrow_row
 from _streamcore.core.learner cimport MAX_OUTPUTS, Targets
 from _streamcore.reading.records cimport RecordReader
 
 from _streamcore.core.batch import BadRow
+
+cdef enum:
+    TOKEN_BITS = 12  # the table of `code_tokens` has room for every class, and as much to spare
+
+
+def code_tokens(const int64_t[::1] tokens, const double[:] weights, double[::1] codes, code_of_row):
+    """Write each row's code, or NaN if it has no weight. Rows with one token share one call."""
+    cdef int64_t known[1 << TOKEN_BITS]
+    cdef double known_codes[1 << TOKEN_BITS]
+    cdef char taken[1 << TOKEN_BITS]
+    cdef Py_ssize_t row, place, room = 1 << (TOKEN_BITS - 1)
+    if not tokens.shape[0] == weights.shape[0] == codes.shape[0]:
+        raise ValueError("the arrays differ in length")
+    memset(taken, 0, sizeof(taken))
+    for row in range(tokens.shape[0]):
+        if weights[row] == 0:
+            codes[row] = NAN
+            continue
+        place = <uint64_t> tokens[row] * 0x9E3779B97F4A7C15ULL >> (64 - TOKEN_BITS)
+        while taken[place] and known[place] != tokens[row]:
+            place = (place + 1) & ((1 << TOKEN_BITS) - 1)
+        if not taken[place]:
+            known[place], known_codes[place] = tokens[row], code_of_row(row)
+            taken[place] = room > 0
+            room -= 1
+        codes[row] = known_codes[place]
 
 
 cdef class Scratch:

@@ -4,13 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.loss import LogLoss, Loss, SquaredLoss
-from _streamcore.linear.descent import (
-    ImplicitLearner,
-    LinearLearner,
-    MiniBatchLearner,
-    ScaleFreeLearner,
-)
+from _streamcore.linear.descent import ImplicitLearner, LinearLearner, ScaleFreeLearner
 from _streamcore.linear.features import Hasher
+from _streamcore.linear.minibatch import MiniBatchLearner
 from _streamcore.linear.selftuning import SelfTuningLearner
 from _streamcore.linear.standardising import StandardisingLearner
 from _streamcore.linear.weights import AveragedWeights, Weights

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from _streamcore.core.batch import BadRow, Batch
 from _streamcore.core.learner import Learner
-from _streamcore.model import ModelCore
+from _streamcore.model import ModelCore, code_tokens
 from _streamcore.reading.records import RecordReader
 from streamcore.errors import InputError
 from streamcore.models.batches import is_frame, is_records, matrix_batch, row_weights
 from streamcore.models.labels import (
     Classes,
     Label,
-    group_labels,
     label_number,
+    label_tokens,
     plain_label,
     sort_key,
 )
@@ -239,13 +239,8 @@ class Classifier(Model):
             plain = plain_label(label)
             return math.nan if plain is None else classes.number(plain)
 
-        rows = None if not weights.strides[0] or weights.all() else np.flatnonzero(weights)
-        firsts, groups = group_labels(labels if rows is None else labels[rows])
-        firsts = firsts if rows is None else rows[firsts]
-        codes = np.array([_coded(row, code, labels[row]) for row in firsts], float).take(groups)
-        if rows is not None:
-            codes, weighted = np.full(len(labels), math.nan), codes
-            codes[rows] = weighted
+        codes = np.empty(len(labels))
+        code_tokens(label_tokens(labels), weights, codes, lambda at: _coded(at, code, labels[at]))
         self._keep_classes(classes)
         return codes
 

@@ -74,6 +74,14 @@ def label_number(label: Any) -> float:
     return number
 
 
+def label_tokens(labels: NDArray[Any]) -> NDArray[np.int64]:
+    """An integer for each label, which no different label has."""
+    if labels.dtype.kind == "f":
+        return np.ascontiguousarray(labels, np.float64).view(np.int64)
+    whole = labels if labels.dtype.kind in "biu" else group_labels(labels)[1]
+    return np.ascontiguousarray(whole, np.int64)
+
+
 def group_labels(labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first row of each distinct label, in order, and each row's index among those."""
     if labels.dtype.kind in "biu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:

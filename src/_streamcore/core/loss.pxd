@@ -6,6 +6,8 @@ cdef class Loss:
     cdef readonly Py_ssize_t outputs
     # A learner must refuse labels below this, which `check_label` does.
     cdef readonly double lowest_label
+    # Whether the slopes read `out`. If not, a learner whose prediction is unwanted may skip `link`.
+    cdef bint slope_reads_link
 
     # Turn a margin into a prediction of `outputs` numbers.
     cdef void link(self, double margin, double* out) noexcept nogil

@@ -53,7 +53,7 @@ cdef class Loss:
 
 cdef class LogLoss(Loss):
     def __cinit__(self):
-        self.outputs = 2
+        self.outputs, self.slope_reads_link = 2, True
 
     cdef void link(self, double margin, double* out) noexcept nogil:
         share_out(sigmoid(margin), out)
@@ -161,7 +161,7 @@ cdef class PoissonLoss(Loss):
     """exp(margin) - y × margin."""
 
     def __cinit__(self):
-        self.lowest_label = 0
+        self.lowest_label, self.slope_reads_link = 0, True
 
     cdef void link(self, double margin, double* out) noexcept nogil:
         out[0] = exp(within(margin, -LARGEST_LOG_COUNT, LARGEST_LOG_COUNT))

@@ -1,5 +1,5 @@
 # The optimizers. Each is a cell, which holds one coordinate's state and starts as zeros, and two
-# inline functions of it. weights.pyx specialises one loop for all of them.
+# inline functions of it. stepping.pxd specialises one loop for all of them.
 
 from libc.math cimport copysign, exp, fabs, sqrt
 

@@ -1,6 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Row
+from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport prefetch
 
 cdef enum:
@@ -8,6 +9,9 @@ cdef enum:
     MAX_ORDER = 8
     WORK_PER_FEATURE = 6    # doubles in `Features.work`
     LANES = 4
+
+cdef extern from *:
+    const double MODERATE "1e60"  # values and slopes up to this size cannot make a step overflow
 
 
 # A row as a vector over the table's slots: crossed, without zeros and missing values, and with
@@ -17,6 +21,7 @@ cdef struct Features:
     double* values
     Py_ssize_t size
     double* work  # scratch for the caller
+    bint moderate  # if set, no entry was larger than MODERATE
     # The rest is the hasher's own.
     Py_ssize_t capacity
     uint32_t* seen  # open addressing; holds base + the index in `slots`
@@ -52,6 +57,8 @@ cdef class Hasher:
     cpdef meet_field(self, str name, uint32_t field)
 
 
+# Make room for a row of this size.
+cdef int reserve(Features* features, Py_ssize_t size) except -1 nogil
 cdef void release(Features* features) noexcept nogil
 
 
@@ -60,21 +67,41 @@ cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
-    """Over `padded(size)` terms, in fixed lanes, so that every instruction set rounds alike."""
+    """Over `padded(size)` terms."""
+    return dot_unpadded(a, b, padded(size))
+
+
+cdef inline double dot_unpadded(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
+    """In fixed lanes, so that every instruction set rounds alike."""
     cdef double sums[LANES]
-    cdef Py_ssize_t block, lane
+    cdef Py_ssize_t block, lane, blocks = <size_t> size // LANES
     for lane in range(LANES):
         sums[lane] = 0
-    for block in range(padded(size) // LANES):
+    for block in range(blocks):
         for lane in range(LANES):
             sums[lane] += a[block * LANES + lane] * b[block * LANES + lane]
+    for lane in range(LANES - 1):
+        if lane < size & (LANES - 1):
+            sums[lane] += a[blocks * LANES + lane] * b[blocks * LANES + lane]
     return (sums[0] + sums[2]) + (sums[1] + sums[3])
+
+
+cdef inline uint64_t unusual_bit(double value) noexcept nogil:
+    """A word whose top bit is set if the value is 0, NaN or larger than MODERATE."""
+    cdef uint64_t magnitude = bits_of(value) << 1 >> 1
+    return (magnitude - 1) | (bits_of(MODERATE) - magnitude)
 
 
 cdef inline void warm(Hasher hasher, const uint32_t* keys, Py_ssize_t count) noexcept nogil:
     """Prefetch these keys' cells."""
-    cdef const char* table = hasher.table
-    cdef Py_ssize_t i, stride = hasher.bytes_per_slot
-    cdef uint32_t mask = hasher.mask
-    for i in range(count):
+    warm_table(hasher.table, hasher.bytes_per_slot, hasher.mask, keys, count)
+
+
+cdef inline void warm_table(const char* table, Py_ssize_t stride, uint32_t mask,
+                            const uint32_t* keys, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t block, i
+    for block in range(count >> 2):  # In fours, or the loop costs as much as its work.
+        for i in range(4):
+            prefetch(table + (keys[4 * block + i] & mask) * stride)
+    for i in range(count & -4, count):
         prefetch(table + (keys[i] & mask) * stride)

@@ -4,7 +4,6 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memset
 
-from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport (
     avx2_void, baseline_void, likely, outlined_void, prefetch, unlikely, use_avx2,
 )
@@ -209,12 +208,15 @@ cdef inline void finish(const Row* row, uint32_t mask, bint merges,
     cdef double* values = features.values
     cdef uint64_t gaps = 0
     for i in range(crossed):
-        gaps |= gap_bit(values[i])
+        gaps |= unusual_bit(values[i])
     # One loop for all three, since each loop's end is a mispredicted branch when sizes vary.
     for i in range(own):
         slots[crossed + i], values[crossed + i] = keys[i] & mask, row_values[i]
-        gaps |= gap_bit(row_values[i])
+        gaps |= unusual_bit(row_values[i])
 
+    # The columns of a matrix mostly come in order, and then none can share a slot.
+    if merges and row.keys == row.fields and not crossed:
+        merges = not ascending(slots, size)
     if unlikely(features.base >> 31):
         forget_seen(features)
     cdef uint32_t* seen = features.seen
@@ -224,10 +226,10 @@ cdef inline void finish(const Row* row, uint32_t mask, bint merges,
             seen[slots[i] & seen_mask] = base + i
         else:
             settle_collision(features, i)
-            gaps |= gap_bit(values[i])
+            gaps |= unusual_bit(values[i])
     features.base += size
 
-    features.size = size
+    features.size, features.moderate = size, not gaps >> 63
     if unlikely(gaps >> 63):
         kept = 0
         for i in range(size):
@@ -238,10 +240,12 @@ cdef inline void finish(const Row* row, uint32_t mask, bint merges,
         values[features.size + i] = 0
 
 
-cdef inline uint64_t gap_bit(double value) noexcept nogil:
-    """A word whose top bit is set if the value is 0 or NaN."""
-    cdef uint64_t magnitude = bits_of(value) << 1 >> 1
-    return (magnitude - 1) | (0x7FF0000000000000ULL - magnitude)
+cdef inline bint ascending(const uint32_t* slots, Py_ssize_t size) noexcept nogil:
+    cdef uint32_t falls = 0
+    cdef Py_ssize_t i
+    for i in range(1, size):
+        falls |= slots[i] - slots[i - 1] - 1
+    return not falls >> 31
 
 
 cdef avx2_void finish_with_avx2(const Row* row, uint32_t mask, bint merges,
@@ -271,7 +275,11 @@ cdef outlined_void settle_collision(Features* features, Py_ssize_t i) noexcept n
 
 
 cdef inline int make_room(Features* features, Py_ssize_t size) except -1 nogil:
-    if likely(size < features.capacity):
+    return 0 if likely(size < features.capacity) else reserve(features, size)
+
+
+cdef int reserve(Features* features, Py_ssize_t size) except -1 nogil:
+    if size < features.capacity:
         return 0
     if size > MAX_FEATURES:
         with gil:

@@ -13,3 +13,8 @@ cdef class HashedLearner(Learner):
 
 
 cdef int refuse_overflow() except -1 with gil
+
+
+cdef inline bint is_lesson(double y, double weight) noexcept nogil:
+    """Whether `Learner.run` learns from a row with this label and weight."""
+    return y == y and weight > 0

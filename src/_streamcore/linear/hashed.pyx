@@ -3,9 +3,13 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from _streamcore.linear.features cimport release, warm
+from _streamcore.linear.features cimport LANES, WORK_PER_FEATURE, release, warm
 
 from _streamcore.core.batch import BadRow
+
+cdef enum:
+    SHORT_ROW = 256  # rows below this size are predicted in memory on the stack
+    SEEN_PER_FEATURE = 16
 
 
 cdef class HashedLearner(Learner):
@@ -20,6 +24,8 @@ cdef class HashedLearner(Learner):
         self.hasher.meet_field(name, field)
 
     cdef int predict(self, const Row* row, double* out) except -1 nogil:
+        if row.size < SHORT_ROW and not self.hasher.cross_count:
+            return predict_short_row(self, row, out)
         cdef Features features
         memset(&features, 0, sizeof(Features))
         try:
@@ -41,6 +47,25 @@ cdef class HashedLearner(Learner):
 
     cdef void prefetch(self, const Row* row) noexcept nogil:
         warm(self.hasher, row.keys, row.size)
+
+
+cdef int predict_short_row(HashedLearner self, const Row* row, double* out) except -1 nogil:
+    cdef uint32_t slots[SHORT_ROW + LANES]
+    cdef double values[SHORT_ROW + LANES]
+    cdef double work[(SHORT_ROW + LANES) * WORK_PER_FEATURE]
+    cdef uint32_t seen[SHORT_ROW * SEEN_PER_FEATURE]
+    cdef uint32_t places = 16 * SEEN_PER_FEATURE
+    while places < row.size * SEEN_PER_FEATURE:
+        places *= 2
+    memset(seen, 0, places * sizeof(uint32_t))
+    cdef Features features
+    features.slots, features.values, features.work, features.seen = slots, values, work, seen
+    features.capacity, features.seen_mask, features.base = SHORT_ROW, places - 1, 1
+    self.hasher.expand(row, &features)
+    self.predict_features(&features, row.offset, out)
+    if row.upcoming != row.keys:
+        warm(self.hasher, row.upcoming, row.size)
+    return 0
 
 
 cdef int refuse_overflow() except -1 with gil:

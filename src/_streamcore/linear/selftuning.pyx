@@ -7,7 +7,7 @@ small full-covariance filter learns how to blend their margins, which is what pi
 """
 
 from libc.math cimport M_PI, copysign, fabs, isfinite, log, sqrt
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
@@ -362,17 +362,43 @@ cdef inline void measure(const Cell* cell, double x, double* terms) noexcept nog
     terms[0], terms[1], terms[2], terms[3] = z * unit, z * z, z / unit, unit
 
 
+cdef inline bint add_up_cells(Pass* p, bint has_numbers) noexcept nogil:
+    """Returns whether none of the cells has a unit."""
+    cdef const uint32_t* slots = p.features.slots
+    cdef const Cell* table = p.table
+    cdef const double* terms = p.features.work
+    cdef const Cell* cell
+    cdef double margins[LANES]
+    cdef double variances[LANES]
+    cdef Py_ssize_t i
+    cdef int k
+    for k in range(LANES):
+        margins[k] = variances[k] = 0
+    for i in range(p.features.size):
+        cell = &table[slots[i]]
+        for k in range(LANES):
+            margins[k] += cell.mean[k] * (terms[4 * i] if has_numbers else 1)
+        for k in range(LANES):
+            variances[k] += (1 - cell.certainty[k]) * (terms[4 * i + 1] if has_numbers else 1)
+    for k in range(LANES):
+        p.margins[k], p.variances[k] = margins[k], variances[k]
+    return p.margins[UNIT] == 0  # Units are never negative.
+
+
 cdef inline void read_cells(Pass* p) noexcept nogil:
-    """Leaves each feature's four terms in the features' scratch memory, for `update_cells`."""
+    """With numbers, leaves each feature's four terms in the scratch memory, for `update_cells`."""
     cdef const uint32_t* slots = p.features.slots
     cdef const double* values = p.features.values
     cdef double* terms = p.features.work
     cdef const Cell* table = p.table
-    cdef double margins[LANES]
-    cdef double variances[LANES]
     cdef double length = 0
     cdef Py_ssize_t i, size = p.features.size, indicators = 0
-    cdef int k
+    cdef uint64_t differences = 0
+    for i in range(size):
+        differences |= bits_of(values[i]) ^ bits_of(1)
+    if differences == 0 and add_up_cells(p, False):
+        p.length, p.has_numbers = size, False
+        return
     for i in range(size):
         if likely(is_indicator(&table[slots[i]], values[i])):
             terms[4 * i] = terms[4 * i + 1] = terms[4 * i + 2] = terms[4 * i + 3] = 1
@@ -380,36 +406,30 @@ cdef inline void read_cells(Pass* p) noexcept nogil:
         else:
             measure(&table[slots[i]], values[i], &terms[4 * i])
             length += terms[4 * i + 1]
-    for k in range(LANES):
-        margins[k] = variances[k] = 0
-    for i in range(size):
-        for k in range(LANES):
-            margins[k] += table[slots[i]].mean[k] * terms[4 * i]
-        for k in range(LANES):
-            variances[k] += (1 - table[slots[i]].certainty[k]) * terms[4 * i + 1]
-    for k in range(LANES):
-        p.margins[k], p.variances[k] = margins[k], variances[k]
-    p.length, p.has_numbers = length + indicators, indicators < size
+    add_up_cells(p, True)
+    p.length, p.has_numbers = length + indicators, True
 
 
-cdef inline void update_cells(Pass* p) noexcept nogil:
+cdef inline void update_cells(Pass* p, bint has_numbers) noexcept nogil:
     cdef Pass gains = p[0]  # A copy, which writes to the table cannot alias.
     cdef const uint32_t* slots = p.features.slots
     cdef const double* values = p.features.values
     cdef const double* terms = p.features.work
     cdef Cell* cell
-    cdef double variance, squared, per_unit, unit
+    cdef double variance, unit, squared = 1, per_unit = 1
     cdef Py_ssize_t i, size = p.features.size
     cdef int k
     for i in range(size):
-        cell, squared, per_unit = &gains.table[slots[i]], terms[4 * i + 1], terms[4 * i + 2]
+        cell = &gains.table[slots[i]]
+        if has_numbers:
+            squared, per_unit = terms[4 * i + 1], terms[4 * i + 2]
         for k in range(LANES):
             variance = 1 - cell.certainty[k]
             cell.mean[k] += gains.gain[k] * variance * per_unit
             cell.certainty[k] += (
                 gains.shrink[k] * variance * variance * squared - gains.relax[k] * cell.certainty[k]
             )
-    for i in range(size if gains.has_numbers else 0):
+    for i in range(size if has_numbers else 0):
         cell, unit = &gains.table[slots[i]], terms[4 * i + 3]
         # Two categories of one row that share a slot must not make it a number for good.
         if not is_indicator(cell, 1 if values[i] == 2 and unit == 1 else values[i]):
@@ -417,10 +437,12 @@ cdef inline void update_cells(Pass* p) noexcept nogil:
 
 
 cdef inline void visit(Pass* p) noexcept nogil:
-    if p.updating:
-        update_cells(p)
-    else:
+    if not p.updating:
         read_cells(p)
+    elif p.has_numbers:  # Spelt as constants, so that each case gets its own loop.
+        update_cells(p, True)
+    else:
+        update_cells(p, False)
 
 
 cdef avx2_void visit_with_avx2(Pass* p) noexcept nogil:

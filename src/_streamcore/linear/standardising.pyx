@@ -10,28 +10,28 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
 
-from _streamcore.core.batch cimport Row
-from _streamcore.core.intrinsics cimport likely
-from _streamcore.core.learner cimport Learner
+from _streamcore.core.batch cimport Batch, Row
+from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, prefetch, use_avx2
+from _streamcore.core.learner cimport Learner, Targets
 from _streamcore.core.random cimport scramble
+from _streamcore.linear.hashed cimport is_lesson
+from _streamcore.linear.measures cimport Measure, clipped, measured, score
 
 import numpy as np
 
 cdef enum:
     PLACES = 1 << 14     # numbers that find no place are only clipped
     PROBES = 8
-    CLIP = 12            # a value counts for at most this many units
     MAX_COMMON = 1024
     TRIAL_ROWS = 32      # these rows decide which numbers are common
     SETTLED_ROWS = 1024  # after these, one row in 16 is measured
     STACK_ENTRIES = 2 * MAX_COMMON
+    BLOCK_VALUES = 2 * MAX_COMMON  # of a dense batch, standardised at a time
 
 cdef enum:
     FREE, RARE, COMMON  # COMMON + i stands for the ith common number
 
-cdef double MEMORY = 5000   # values
-cdef double UNCLIPPED = 16  # the first values are measured whole, as there is no unit yet
-cdef double LARGEST = 1e100
+cdef bint AVX2 = use_avx2()
 
 
 cdef struct Place:
@@ -39,12 +39,14 @@ cdef struct Place:
     uint32_t kind
 
 
-cdef struct Measure:
-    double mean
-    double per_unit  # 0 until there is a unit
-    double variance
-    double count
-    double nonzero
+# The common numbers' measures while a dense batch runs, laid out for vector instructions.
+cdef struct Columns:
+    Py_ssize_t width
+    double mean[MAX_COMMON]
+    double per_unit[MAX_COMMON]
+    double variance[MAX_COMMON]
+    double count[MAX_COMMON]
+    double nonzero[MAX_COMMON]
 
 
 cdef class StandardisingLearner(Learner):
@@ -113,8 +115,7 @@ cdef class StandardisingLearner(Learner):
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
         forward(self, row, y, weight, out, NULL)
         self.outputs = self.inner.outputs
-        # Sampled at random, so that no cycle in the data is met at one phase only.
-        if self.rows[0] < SETTLED_ROWS or scramble(self.rows[0]) & 15 == 0:
+        if is_measured(self.rows[0]):
             measure_row(self, row)
         self.rows[0] += 1
         if self.rows[0] == TRIAL_ROWS:
@@ -123,6 +124,133 @@ cdef class StandardisingLearner(Learner):
 
     cdef void prefetch(self, const Row* row) noexcept nogil:
         self.inner.prefetch(row)
+
+    cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
+                 double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
+        if batch.starts != NULL or batch.infos != NULL:
+            return Learner.run(self, batch, start, stop, targets, out, stride, done)
+        while start < stop and self.rows[0] < TRIAL_ROWS:
+            Learner.run(self, batch, start, start + 1, targets, out, stride, done)
+            start += 1
+            out += stride
+        if not 0 < batch.width == self.common_count[0] or not starts_with_common(
+            self, batch.keys, batch.fields
+        ):
+            return Learner.run(self, batch, start, stop, targets, out, stride, done)
+        with gil:
+            block = Batch.over(np.empty((BLOCK_VALUES // batch.width, batch.width)))
+            with nogil:
+                run_in_blocks(self, batch, <Batch> block, start, stop, targets, out, stride, done)
+        return 0
+
+
+cdef inline bint is_measured(uint64_t row) noexcept nogil:
+    """Sampled at random, so that no cycle in the data is met at one phase only."""
+    return row < SETTLED_ROWS or scramble(row) & 15 == 0
+
+
+cdef inline bint starts_with_common(StandardisingLearner self, const uint32_t* keys,
+                                    const uint32_t* fields) noexcept nogil:
+    cdef size_t size = self.common_count[0] * sizeof(uint32_t)
+    return not (memcmp(keys, self.common_keys, size) or memcmp(fields, self.common_fields, size))
+
+
+cdef int run_in_blocks(StandardisingLearner self, Batch batch, Batch block, Py_ssize_t start,
+                       Py_ssize_t stop, const Targets* targets, double* out, Py_ssize_t stride,
+                       Py_ssize_t* done) except -1 nogil:
+    """`run` for rows of just the common numbers. A block ends at a row that moves the measures."""
+    cdef Columns columns
+    cdef Targets ahead = targets[0]
+    cdef Py_ssize_t i, size, finished, width = batch.width
+    cdef uint64_t rows, first_row = self.rows[0]
+    cdef bint measures
+    columns.width = width
+    for i in range(width):
+        set_column(&columns, i, self.common[i])
+    try:
+        while start < stop:
+            ahead.labels = targets.labels + start * targets.label_stride
+            ahead.weights = targets.weights + start * targets.weight_stride
+            size, finished, measures, rows = 0, 0, False, self.rows[0]
+            while size < min(block.size, stop - start) and not measures:
+                if teaches(&ahead, size):
+                    measures = is_measured(rows)
+                    rows += 1
+                size += 1
+            sweep(&columns, batch.values + start * width, size, block.values)
+            try:
+                self.inner.run(block, 0, size, &ahead, out, stride, &finished)
+            finally:
+                for i in range(finished, size):
+                    rows -= teaches(&ahead, i)
+                if rows != first_row:  # Many threads may be predicting at once.
+                    self.rows[0], self.outputs = rows, self.inner.outputs
+                done[0] += finished
+            start += size
+            out += size * stride
+            if measures:
+                sweep(&columns, batch.values + (start - 1) * width, 1, NULL)
+    finally:
+        for i in range(width if self.rows[0] != first_row else 0):
+            self.common[i] = column(&columns, i)
+    return 0
+
+
+cdef inline bint teaches(const Targets* targets, Py_ssize_t i) noexcept nogil:
+    return is_lesson(
+        targets.labels[i * targets.label_stride], targets.weights[i * targets.weight_stride]
+    )
+
+
+cdef inline Measure column(const Columns* c, Py_ssize_t i) noexcept nogil:
+    return Measure(c.mean[i], c.per_unit[i], c.variance[i], c.count[i], c.nonzero[i])
+
+
+cdef inline void set_column(Columns* c, Py_ssize_t i, Measure m) noexcept nogil:
+    c.mean[i], c.per_unit[i], c.variance[i] = m.mean, m.per_unit, m.variance
+    c.count[i], c.nonzero[i] = m.count, m.nonzero
+
+
+cdef inline void sweep_rows(Columns* c, const double* x, Py_ssize_t rows,
+                            double* scores) noexcept nogil:
+    """Write the rows' scores, or without a place for them, measure the one row."""
+    cdef Py_ssize_t i, _row, width = c.width
+    cdef uint64_t missing = 0
+    if scores != NULL:
+        for _row in range(rows):
+            for i in range((width + 7) >> 3):
+                prefetch(x + BLOCK_VALUES + 8 * i)
+            for i in range(width):
+                scores[i] = score(x[i], c.mean[i], c.per_unit[i])
+            x += width
+            scores += width
+        return
+    for i in range(width):
+        missing |= x[i] != x[i]
+    if not missing:
+        for i in range(width):
+            set_column(c, i, measured(column(c, i), x[i], True))
+        return
+    for i in range(width):
+        if x[i] == x[i]:
+            set_column(c, i, measured(column(c, i), x[i], True))
+
+
+cdef avx2_void sweep_with_avx2(Columns* c, const double* x, Py_ssize_t rows,
+                               double* scores) noexcept nogil:
+    sweep_rows(c, x, rows, scores)
+
+
+cdef baseline_void sweep_without_avx2(Columns* c, const double* x, Py_ssize_t rows,
+                                      double* scores) noexcept nogil:
+    sweep_rows(c, x, rows, scores)
+
+
+cdef inline void sweep(Columns* c, const double* x, Py_ssize_t rows, double* scores) noexcept nogil:
+    if AVX2:
+        sweep_with_avx2(c, x, rows, scores)
+    else:
+        sweep_without_avx2(c, x, rows, scores)
 
 
 cdef int forward(StandardisingLearner self, const Row* row, double y, double weight, double* out,
@@ -162,11 +290,7 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
     cdef const Measure* measures = self.common
     cdef size_t key_bytes = common * sizeof(uint32_t)
     # A dense row starts with the common numbers in their order, and needs no search for them.
-    cdef bint dense = (
-        source.size >= common
-        and memcmp(source.keys, common_keys, key_bytes) == 0
-        and memcmp(source.fields, self.common_fields, key_bytes) == 0
-    )
+    cdef bint dense = source.size >= common and starts_with_common(self, source.keys, source.fields)
     memcpy(keys, common_keys, key_bytes)
     memcpy(fields, self.common_fields, key_bytes)
     if dense:
@@ -190,15 +314,8 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
         keys[size], fields[size], values[size] = key, source.fields[i], x
         size += 1
     for i in range(common):
-        x = (values[i] - measures[i].mean) * measures[i].per_unit
-        values[i] = x if x == x else 0  # A missing value counts as the mean.
-    for i in range(common):
-        values[i] = clipped(values[i])
+        values[i] = score(values[i], measures[i].mean, measures[i].per_unit)
     return size
-
-
-cdef inline double clipped(double z) noexcept nogil:
-    return max(min(z, <double> CLIP), -<double> CLIP)
 
 
 cdef inline Py_ssize_t place_of(const Place* places, uint32_t key) noexcept nogil:
@@ -247,25 +364,8 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
 
 
 cdef inline void measure(Measure* m, double x, bint centred) noexcept nogil:
-    """Welford's update, in a way that no single value can spoil, even the first."""
-    if x != x:
-        return
-    x = max(min(x, LARGEST), -LARGEST)
-    m.nonzero += x != 0
-    if m.nonzero < 4 * UNCLIPPED and 0 < fabs(x) * m.per_unit < 1e-6:
-        m.mean = m.variance = m.count = 0  # The unit came from an outlier.
-    cdef double distance = x - m.mean
-    if m.count >= UNCLIPPED and m.per_unit > 0:
-        distance = clipped(distance * m.per_unit) / m.per_unit
-    m.count = min(m.count + 1, MEMORY)
-    cdef double share = 1 / m.count
-    if centred:
-        m.mean += share * distance
-        m.variance = (1 - share) * (m.variance + share * distance * distance)
-    else:
-        m.variance += share * (distance * distance - m.variance)
-    cdef double unit = sqrt(m.variance) if m.variance > 0 else fabs(m.mean)
-    m.per_unit = 1 / unit if unit > 1 / LARGEST else 0
+    if x == x:
+        m[0] = measured(m[0], x, centred)
 
 
 cdef void keep_common(StandardisingLearner self) noexcept nogil:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t
 
 from _streamcore.core.rate cimport Rate, rate_at
 from _streamcore.core.state cimport Stateful
@@ -27,6 +27,8 @@ cdef class Weights(Stateful):
     cdef double* cells  # the intercept's comes last
     cdef int64_t* steps
     cdef double* decay  # Step.scale and Step.elapsed
+    cdef double* lags   # this and the clock are `AveragedWeights`' alone
+    cdef double* clock
 
     # The dot product plus the intercept. Leaves the row's cells and weights in `features.work`.
     cdef double margin(self, Features* features) noexcept nogil
@@ -42,17 +44,9 @@ cdef class Weights(Stateful):
     cdef void fold_scale(self) noexcept nogil
 
 
-cdef inline bint counts_from_zero(const uint32_t* slots, Py_ssize_t size) noexcept nogil:
-    """Whether the slots are 0, 1, 2 and so on, as those of a full dense row are."""
-    cdef uint32_t i, differences = 0
-    if size == 0 or slots[size - 1] != size - 1:
-        return False
-    for i in range(<uint32_t> size):
-        differences |= slots[i] ^ i
-    return differences == 0
-
-
 cdef inline double next_rate(Weights weights) noexcept nogil:
     cdef double rate = rate_at(&weights.rate, weights.steps[0] + 1)
     # The proximal step on the penalty as well is a plain step at this lower rate.
-    return rate / (1 + rate * weights.step.l2) if weights.implicit else rate
+    if weights.step.l2 > 0 and weights.implicit:
+        return rate / (1 + rate * weights.step.l2)
+    return rate

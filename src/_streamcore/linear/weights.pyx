@@ -1,14 +1,15 @@
-"""A weight vector under one optimizer: gather the row's cells, step them as vectors, scatter."""
-
-from libc.string cimport memcpy
+"""A weight vector under one optimizer. Its arithmetic is in stepping.pxd."""
 
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, unlikely, use_avx2
 from _streamcore.linear cimport cells
 from _streamcore.linear.cells cimport (
     AdaGradCell, AdamCell, Cell, DecayingCell, FTRLCell, OGDCell, RMSPropCell,
 )
-from _streamcore.linear.features cimport LANES, dot, padded
+from _streamcore.linear.features cimport LANES, padded
 from _streamcore.linear.hashed cimport refuse_overflow
+from _streamcore.linear.stepping cimport (
+    Entries, current_step, entries_of, mean_margin, read_margin, take_step,
+)
 
 import numpy as np
 
@@ -24,25 +25,12 @@ CELL_BYTES = {
 }
 
 cdef bint AVX2 = use_avx2()
-cdef double LARGEST_SQUARED_GRADIENT = 1e280
-cdef double SMALLEST_SCALE = 1e-100
-
-cdef enum Action:
-    READ
-    DESCEND
-    REFUSED  # what DESCEND becomes if the gradient is too large
 
 
 cdef struct Job:
-    Action action
-    Rule rule
-    void* table
-    Py_ssize_t intercept  # its index, or -1
-    Features* features
-    Step step
-    const Memory* memory
+    bint descends  # cleared if the gradient is too large
+    Entries entries
     double slope, constant
-    double result
 
 
 cdef class Weights(Stateful):
@@ -65,35 +53,24 @@ cdef class Weights(Stateful):
         self.decay = <double*> self.view("decay", np.float64, (2,))
 
     cdef double margin(self, Features* features) noexcept nogil:
-        cdef Job job
-        prepare(self, &job, READ, features)
-        perform(&job)
-        return job.result
-
-    cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
-        cdef Job job
-        prepare(self, &job, DESCEND, features)
-        job.slope, job.constant = slope, constant
-        job.step.rate = next_rate(self)
-        if self.rule == OGD and self.step.l2 > 0:
-            # A rate above 1/λ would flip the weights; the most that L2 can do is to clear them.
-            job.step.scale *= max(1 - job.step.rate * self.step.l2, 0.0)
-            if job.step.scale < SMALLEST_SCALE:
-                check_gradient(features, slope, constant)
-                self.decay[0], job.step.scale = job.step.scale, 1
-                self.fold_scale()
-                self.margin(features)
-        perform(&job)
-        if unlikely(job.action == REFUSED):
-            refuse_overflow()
-        self.steps[0] += 1
-        self.decay[0] = job.step.scale
-        if self.rule == DECAYING_ADAGRAD:
-            self.decay[1] += job.step.rate
-        return 0
+        cdef Job job = Job(False, entries_of(features), 0, 0)
+        perform(self, &job)
+        return job.entries.product + job.entries.intercept
 
     cdef double served_margin(self, Features* features, double margin) noexcept nogil:
-        return margin
+        if not self.averaged:
+            return margin
+        cdef Job job = Job(False, entries_of(features), 0, 0)
+        perform(self, &job)
+        return mean_margin(self, &job.entries)
+
+    cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
+        cdef Job job = Job(True, entries_of(features), slope, constant)
+        job.entries.moderate, job.entries.intercept = False, intercept_of(self)
+        perform(self, &job)
+        if unlikely(not job.descends):
+            refuse_overflow()
+        return 0
 
     cdef void fold_scale(self) noexcept nogil:
         cdef Py_ssize_t i
@@ -110,9 +87,8 @@ cdef class Weights(Stateful):
         cdef unsigned int slot
         cdef Features one
         values[:] = [1, 0, 0, 0]
-        one.slots, one.values, one.work, one.size = &slot, values, work, 0
-        weights[self.slots] = self.margin(&one)
-        one.size = 1
+        one.slots, one.values, one.work, one.size, one.moderate = &slot, values, work, 1, True
+        weights[self.slots] = intercept_of(self)
         for slot in range(self.slots):
             self.margin(&one)
             weights[slot] = work[0] + 0.0
@@ -126,9 +102,6 @@ cdef class AveragedWeights(Weights):
     scales so far, the sum of a weight's iterates is clock × v - lag. The lag changes only when v
     does, so a step costs nothing for the features that its row lacks.
     """
-
-    cdef double* lags
-    cdef double* clock
 
     def __init__(self, Weights plain not None):
         if plain.rule == DECAYING_ADAGRAD:
@@ -144,37 +117,6 @@ cdef class AveragedWeights(Weights):
         self.lags = <double*> self.view("lags", np.float64, (self.slots + 1,))
         self.clock = <double*> self.view("clock", np.float64, (1,))
 
-    cdef double served_margin(self, Features* features, double margin) noexcept nogil:
-        cdef double lag = self.lags[self.slots], steps = max(self.steps[0], 1)
-        cdef Py_ssize_t i
-        for i in range(features.size):
-            lag += self.lags[features.slots[i]] * features.values[i]
-        return margin - lag / steps + (self.clock[0] / self.decay[0] / steps - 1) * dot(
-            features.work, features.values, features.size
-        )
-
-    cdef int descend(self, Features* features, double slope, double constant) except -1 nogil:
-        check_gradient(features, slope, constant)
-        # Folding early bounds the cancellation in clock × v - lag.
-        if self.rule == OGD and self.decay[0] * (1 - next_rate(self) * self.step.l2) < 1e-5:
-            self.fold_scale()
-            self.margin(features)
-        self.add_to_lags(features, -1, self.steps[0])
-        Weights.descend(self, features, slope, constant)
-        self.margin(features)
-        self.add_to_lags(features, 1, self.steps[0] - 1)
-        self.clock[0] += self.decay[0]
-        return 0
-
-    cdef void add_to_lags(self, Features* features, double sign, double steps) noexcept nogil:
-        cdef double factor = sign * self.clock[0] / self.decay[0]
-        cdef Features none = features[0]
-        cdef Py_ssize_t i
-        for i in range(features.size):
-            self.lags[features.slots[i]] += factor * features.work[i]
-        none.size = 0
-        self.lags[self.slots] += sign * steps * self.margin(&none)
-
     cdef void fold_scale(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.slots):
@@ -189,102 +131,52 @@ cdef class AveragedWeights(Weights):
         return last - self.arrays["lags"] / steps
 
 
-cdef inline bint overflows(const Features* features, double slope, double constant) noexcept nogil:
-    cdef double squares = constant * constant + dot(features.values, features.values, features.size)
-    return not slope * slope * squares < LARGEST_SQUARED_GRADIENT
+cdef double intercept_of(Weights self) noexcept nogil:
+    cdef Job job = Job(False, Entries(False, True, NULL, NULL, 0, NULL, 0, 0), 0, 0)
+    perform(self, &job)
+    return job.entries.intercept
 
 
-cdef int check_gradient(const Features* features, double slope, double constant) except -1 nogil:
-    if overflows(features, slope, constant):
-        refuse_overflow()
-    return 0
+cdef inline void work_on(Weights self, Cell* table, Job* job) noexcept nogil:
+    cdef Entries x = job.entries
+    cdef Step step = current_step(self)
+    cdef Py_ssize_t i
+    x.dense = False
+    if job.descends:
+        job.descends = take_step(self, table, &x, job.slope, job.constant)
+        return
+    read_margin(self, table, &x)
+    job.entries = x
+    if Cell is OGDCell:
+        for i in range(padded(x.size)):
+            x.work[i] = cells.weight_of(&table[x.slots[min(i, x.size - 1)]], &step)
 
 
-cdef inline void prepare(Weights self, Job* job, Action action, Features* features) noexcept nogil:
-    job.action, job.rule, job.table, job.features = action, self.rule, self.cells, features
-    job.intercept = self.slots if self.has_intercept else -1
-    job.step, job.memory = self.step, &self.memory
-    job.step.scale, job.step.elapsed = self.decay[0], self.decay[1]
-
-
-cdef inline void work_on(Cell* table, Job* job) noexcept nogil:
-    cdef Features features = job.features[0]
-    cdef Py_ssize_t i, size = features.size, whole = padded(size)
-    cdef double* weights = features.work
-    cdef Cell* gathered = <Cell*> (features.work + whole)
-    cdef Step step = job.step
-    cdef Step unpenalised = Step(step.rate, step.beta, 0, 0, 1, step.elapsed)
-    cdef bint contiguous = size >= 32 and counts_from_zero(features.slots, size)
-    cdef Memory memory = job.memory[0]
-    cdef double slope = job.slope, intercept = 0
-    if job.intercept >= 0:
-        intercept = cells.weight_of(&table[job.intercept], &unpenalised)
-
-    if Cell is OGDCell and not contiguous:
-        # Too little arithmetic to repay gathering, and in place a slot may even repeat.
-        if job.action == READ:
-            for i in range(whole):
-                weights[i] = cells.weight_of(&table[features.slots[min(i, size - 1)]], &step)
-        else:
-            for i in range(size):
-                cells.descend(&table[features.slots[i]], 0, slope * features.values[i], &step,
-                              memory)
-    elif job.action == READ:
-        if contiguous:
-            memcpy(gathered, table, size * sizeof(Cell))
-        else:
-            for i in range(size // 2):  # In pairs, which halves the loop's own cost.
-                gathered[2 * i] = table[features.slots[2 * i]]
-                gathered[2 * i + 1] = table[features.slots[2 * i + 1]]
-        for i in range(size & -2, whole):  # Padding has the value 0, and is never scattered.
-            gathered[i] = table[features.slots[size - 1]]
-        for i in range(whole):
-            weights[i] = cells.weight_of(&gathered[i], &step)
+cdef inline void work(Weights self, Job* job) noexcept nogil:
+    if self.rule == OGD:
+        work_on(self, <OGDCell*> self.cells, job)
+    elif self.rule == ADAGRAD:
+        work_on(self, <AdaGradCell*> self.cells, job)
+    elif self.rule == DECAYING_ADAGRAD:
+        work_on(self, <DecayingCell*> self.cells, job)
+    elif self.rule == FTRL:
+        work_on(self, <FTRLCell*> self.cells, job)
+    elif self.rule == RMSPROP:
+        work_on(self, <RMSPropCell*> self.cells, job)
     else:
-        for i in range(whole):
-            cells.descend(&gathered[i], weights[i], slope * features.values[i], &step, memory)
-        if contiguous:
-            memcpy(table, gathered, size * sizeof(Cell))
-        else:
-            for i in range(size // 2):
-                table[features.slots[2 * i]] = gathered[2 * i]
-                table[features.slots[2 * i + 1]] = gathered[2 * i + 1]
-        if size % 2:
-            table[features.slots[size - 1]] = gathered[size - 1]
-
-    if job.action == READ:
-        job.result = dot(weights, features.values, size) + intercept
-    elif job.intercept >= 0:
-        cells.descend(&table[job.intercept], intercept, slope * job.constant, &unpenalised, memory)
+        work_on(self, <AdamCell*> self.cells, job)
 
 
-cdef inline void work(Job* job) noexcept nogil:
-    if job.action == DESCEND and unlikely(overflows(job.features, job.slope, job.constant)):
-        job.action = REFUSED
-    elif job.rule == OGD:
-        work_on(<OGDCell*> job.table, job)
-    elif job.rule == ADAGRAD:
-        work_on(<AdaGradCell*> job.table, job)
-    elif job.rule == DECAYING_ADAGRAD:
-        work_on(<DecayingCell*> job.table, job)
-    elif job.rule == FTRL:
-        work_on(<FTRLCell*> job.table, job)
-    elif job.rule == RMSPROP:
-        work_on(<RMSPropCell*> job.table, job)
-    else:
-        work_on(<AdamCell*> job.table, job)
+cdef avx2_void work_with_avx2(Weights self, Job* job) noexcept nogil:
+    work(self, job)
 
 
-cdef avx2_void work_with_avx2(Job* job) noexcept nogil:
-    work(job)
+cdef baseline_void work_without_avx2(Weights self, Job* job) noexcept nogil:
+    work(self, job)
 
 
-cdef baseline_void work_without_avx2(Job* job) noexcept nogil:
-    work(job)
-
-
-cdef inline void perform(Job* job) noexcept nogil:
+cdef inline void perform(Weights self, Job* job) noexcept nogil:
     if AVX2:
-        work_with_avx2(job)
+        work_with_avx2(self, job)
     else:
-        work_without_avx2(job)
+        work_without_avx2(self, job)
