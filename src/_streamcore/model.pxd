@@ -9,6 +9,7 @@ cdef class ModelCore(Stateful):
     cdef public dict _codes   # label -> class number, for the spellings met so far
     cdef public double _negatives_kept  # the share of negatives in what it learns from
     cdef list _spare_scratch
+    cdef object last_scratch  # taken first, since a list that empties and fills reallocates
     cdef Py_ssize_t readers   # calls in progress; -1 while one is changing the model
 
     cdef object encode(self, object x, Row* row)

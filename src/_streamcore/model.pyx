@@ -44,6 +44,20 @@ cdef class Scratch:
     cdef Batch batch
 
 
+# Called directly on the one-row paths, where a `cpdef` method would look for an override.
+cdef inline int enter(ModelCore self, bint writing) except -1:
+    if self._learner is None:
+        raise TypeError(f"{type(self).__name__}.__init__ has not run")
+    if self.readers < 0 or (writing and self.readers):
+        raise RuntimeError("the model is in use by another call; learning needs it alone")
+    self.readers = -1 if writing else self.readers + 1
+    return 0
+
+
+cdef inline void leave(ModelCore self, bint writing) noexcept:
+    self.readers = 0 if writing else self.readers - 1
+
+
 cdef class ModelCore(Stateful):
     """The Python half supplies `_record_reader()` and `_label_code(y, weight)`."""
 
@@ -54,22 +68,20 @@ cdef class ModelCore(Stateful):
         self._learner = self.children["learner"] = learner
 
     def _forget_readers(self):
-        self._spare_scratch = []
+        self._spare_scratch, self.last_scratch = [], None
 
     cpdef _enter(self, bint writing):
-        if self._learner is None:
-            raise TypeError(f"{type(self).__name__}.__init__ has not run")
-        if self.readers < 0 or (writing and self.readers):
-            raise RuntimeError("the model is in use by another call; learning needs it alone")
-        self.readers = -1 if writing else self.readers + 1
+        enter(self, writing)
 
     cpdef _leave(self, bint writing):
-        self.readers = 0 if writing else self.readers - 1
+        leave(self, writing)
 
     cdef object encode(self, object x, Row* row):
-        """Point `row` at x's entries. Put the result back in `_spare_scratch` when done."""
-        cdef Scratch scratch
-        if self._spare_scratch:
+        """Point `row` at x's entries. When done, hand the result back for reuse."""
+        cdef Scratch scratch = self.last_scratch
+        if scratch is not None:
+            self.last_scratch = None
+        elif self._spare_scratch:
             scratch = self._spare_scratch.pop()
         else:
             scratch = Scratch()
@@ -93,7 +105,7 @@ cdef class ModelCore(Stateful):
         cdef Row row
         if not weight >= 0 or isinf(weight):
             raise BadRow(f"a weight must be finite and not negative, not {weight}")
-        self._enter(True)
+        enter(self, True)
         try:
             scratch = self.encode(x, &row)
             self._learner.prefetch(&row)
@@ -104,22 +116,22 @@ cdef class ModelCore(Stateful):
                 code = self._label_code(y, weight) if known is None else known
             if code == code and weight > 0:
                 self._learner.learn(&row, code, weight, out)
-            self._spare_scratch.append(scratch)
+            self.last_scratch = scratch
         finally:
-            self._leave(True)
+            leave(self, True)
 
     cdef int predict_row(self, object x, double* out) except -1:
         cdef Row row
-        self._enter(False)
+        enter(self, False)
         try:
             scratch = self.encode(x, &row)
             self._learner.prefetch(&row)
             out[1] = 0
             self._learner.predict(&row, out)
             undo_sampling(out, self._negatives_kept)
-            self._spare_scratch.append(scratch)
+            self.last_scratch = scratch
         finally:
-            self._leave(False)
+            leave(self, False)
         return 0
 
     cdef object labelled(self, const double* out, Py_ssize_t outputs):

@@ -8,6 +8,8 @@ X = np.random.default_rng(0).normal(size=(300, 37))
 for model in (
     sc.linear.SoftmaxRegression(8),
     sc.linear.LinearSVM(bits=8),
+    sc.linear.LinearSVM("ogd", 8, average=True),
+    sc.linear.PassiveAggressiveClassifier(bits=8),
     sc.linear.LogisticRegression("adam", 8),
     sc.linear.LogisticRegression("rmsprop", 8),
     sc.factorization.FMClassifier(bits=8),

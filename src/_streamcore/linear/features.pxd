@@ -92,6 +92,14 @@ cdef inline uint64_t unusual_bit(double value) noexcept nogil:
     return (magnitude - 1) | (bits_of(MODERATE) - magnitude)
 
 
+cdef inline bint all_ones(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef uint64_t differences = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        differences |= bits_of(values[i]) ^ bits_of(1)
+    return differences == 0
+
+
 cdef inline void warm(Hasher hasher, const uint32_t* keys, Py_ssize_t count) noexcept nogil:
     """Prefetch these keys' cells."""
     warm_table(hasher.table, hasher.bytes_per_slot, hasher.mask, keys, count)

@@ -1,13 +1,5 @@
-# The running mean and unit of one number, and its standard score.
-
-from libc.math cimport fabs, sqrt
-
-from _streamcore.core.bounds cimport tamed
-
 cdef enum:
-    CLIP = 12       # a value counts for at most this many units
-    MEMORY = 5000   # values
-    UNCLIPPED = 16  # the first values are measured whole, as there is no unit yet
+    MAX_COMMON = 1024
 
 
 cdef struct Measure:
@@ -18,38 +10,33 @@ cdef struct Measure:
     double nonzero
 
 
-cdef inline double clipped(double z) noexcept nogil:
-    return max(min(z, <double> CLIP), -<double> CLIP)
+# The measures of centred numbers, laid out for vector instructions.
+cdef struct Columns:
+    Py_ssize_t width
+    double mean[MAX_COMMON]
+    double per_unit[MAX_COMMON]
+    double variance[MAX_COMMON]
+    double count[MAX_COMMON]
+    double nonzero[MAX_COMMON]
 
 
-cdef inline double score(double x, double mean, double per_unit) noexcept nogil:
-    cdef double z = (x - mean) * per_unit
-    return clipped(z if z == z else 0)  # A missing value counts as the mean.
+# Add a value, or nothing if it is NaN, to a number that is not centred.
+cdef void measure(Measure* m, double x) noexcept nogil
+
+cdef void load_columns(Columns* c, const Measure* measures, Py_ssize_t width) noexcept nogil
+cdef void store_columns(const Columns* c, Measure* measures) noexcept nogil
+# Add one row of values; write the scores of rows that lie one after another.
+cdef void measure_columns(Columns* c, const double* x) noexcept nogil
+cdef void score_columns(Columns* c, const double* x, Py_ssize_t rows, double* scores) noexcept nogil
+
+# The most units that a value counts for.
+cdef double clip_limit() noexcept nogil
 
 
-cdef inline Measure measured(Measure m, double x, bint centred) noexcept nogil:
-    """Welford's update by an x that is not NaN, in a way that no single value can spoil.
+cdef inline double clipped(double z, double limit) noexcept nogil:
+    return max(min(z, limit), -limit)
 
-    It only selects and never branches, so that a loop over many numbers vectorises.
-    """
-    x = tamed(x)
-    m.nonzero += 1.0 if x != 0 else 0.0
-    cdef double size = fabs(x) * m.per_unit
-    # If so, the unit came from an outlier.
-    cdef bint restarts = (m.nonzero < 4 * UNCLIPPED) & (size > 0) & (size < 1e-6)
-    m.mean = 0 if restarts else m.mean
-    m.variance = 0 if restarts else m.variance
-    m.count = 0 if restarts else m.count
-    cdef double distance = x - m.mean, within = clipped(distance * m.per_unit) / m.per_unit
-    distance = within if (m.count >= UNCLIPPED) & (m.per_unit > 0) else distance
-    m.count = min(m.count + 1, <double> MEMORY)
-    cdef double share = 1 / m.count
-    if centred:
-        m.mean += share * distance
-        m.variance = (1 - share) * (m.variance + share * distance * distance)
-    else:
-        m.variance += share * (distance * distance - m.variance)
-    cdef double deviation = sqrt(m.variance), unit = deviation if m.variance > 0 else fabs(m.mean)
-    cdef double per_unit = 1 / unit
-    m.per_unit = per_unit if unit > 1e-100 else 0
-    return m
+
+cdef inline double score(double x, double mean, double per_unit, double clip) noexcept nogil:
+    cdef double z = (x - mean) * per_unit, within = clipped(z, clip)
+    return within if z == z else 0  # A missing value counts as the mean.

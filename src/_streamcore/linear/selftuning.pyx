@@ -7,13 +7,13 @@ small full-covariance filter learns how to blend their margins, which is what pi
 """
 
 from libc.math cimport M_PI, copysign, fabs, isfinite, log, sqrt
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
 from _streamcore.core.loss cimport sigmoid
-from _streamcore.linear.features cimport Features, Hasher, warm
+from _streamcore.linear.features cimport Features, Hasher, all_ones, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
 
 import numpy as np
@@ -362,43 +362,17 @@ cdef inline void measure(const Cell* cell, double x, double* terms) noexcept nog
     terms[0], terms[1], terms[2], terms[3] = z * unit, z * z, z / unit, unit
 
 
-cdef inline bint add_up_cells(Pass* p, bint has_numbers) noexcept nogil:
-    """Returns whether none of the cells has a unit."""
-    cdef const uint32_t* slots = p.features.slots
-    cdef const Cell* table = p.table
-    cdef const double* terms = p.features.work
-    cdef const Cell* cell
-    cdef double margins[LANES]
-    cdef double variances[LANES]
-    cdef Py_ssize_t i
-    cdef int k
-    for k in range(LANES):
-        margins[k] = variances[k] = 0
-    for i in range(p.features.size):
-        cell = &table[slots[i]]
-        for k in range(LANES):
-            margins[k] += cell.mean[k] * (terms[4 * i] if has_numbers else 1)
-        for k in range(LANES):
-            variances[k] += (1 - cell.certainty[k]) * (terms[4 * i + 1] if has_numbers else 1)
-    for k in range(LANES):
-        p.margins[k], p.variances[k] = margins[k], variances[k]
-    return p.margins[UNIT] == 0  # Units are never negative.
-
-
 cdef inline void read_cells(Pass* p) noexcept nogil:
-    """With numbers, leaves each feature's four terms in the scratch memory, for `update_cells`."""
+    """Leaves each feature's four terms in the scratch memory, for `update_cells`."""
     cdef const uint32_t* slots = p.features.slots
     cdef const double* values = p.features.values
     cdef double* terms = p.features.work
     cdef const Cell* table = p.table
+    cdef double margins[LANES]
+    cdef double variances[LANES]
     cdef double length = 0
     cdef Py_ssize_t i, size = p.features.size, indicators = 0
-    cdef uint64_t differences = 0
-    for i in range(size):
-        differences |= bits_of(values[i]) ^ bits_of(1)
-    if differences == 0 and add_up_cells(p, False):
-        p.length, p.has_numbers = size, False
-        return
+    cdef int k
     for i in range(size):
         if likely(is_indicator(&table[slots[i]], values[i])):
             terms[4 * i] = terms[4 * i + 1] = terms[4 * i + 2] = terms[4 * i + 3] = 1
@@ -406,8 +380,16 @@ cdef inline void read_cells(Pass* p) noexcept nogil:
         else:
             measure(&table[slots[i]], values[i], &terms[4 * i])
             length += terms[4 * i + 1]
-    add_up_cells(p, True)
-    p.length, p.has_numbers = length + indicators, True
+    for k in range(LANES):
+        margins[k] = variances[k] = 0
+    for i in range(size):
+        for k in range(LANES):
+            margins[k] += table[slots[i]].mean[k] * terms[4 * i]
+        for k in range(LANES):
+            variances[k] += (1 - table[slots[i]].certainty[k]) * terms[4 * i + 1]
+    for k in range(LANES):
+        p.margins[k], p.variances[k] = margins[k], variances[k]
+    p.length = length + indicators
 
 
 cdef inline void update_cells(Pass* p, bint has_numbers) noexcept nogil:
@@ -437,12 +419,37 @@ cdef inline void update_cells(Pass* p, bint has_numbers) noexcept nogil:
 
 
 cdef inline void visit(Pass* p) noexcept nogil:
-    if not p.updating:
-        read_cells(p)
-    elif p.has_numbers:  # Spelt as constants, so that each case gets its own loop.
+    # Spelt as constants, so that each case gets its own loop.
+    if p.updating and p.has_numbers:
         update_cells(p, True)
-    else:
+    elif p.updating:
         update_cells(p, False)
+    else:
+        read_cells(p)
+
+
+cdef inline void read_indicators(Pass* p) noexcept nogil:
+    """`read_cells` for cells without a unit, unless a value other than 1 sets `has_numbers`."""
+    cdef const uint32_t* slots = p.features.slots
+    cdef Py_ssize_t i, size = p.features.size
+    cdef double means[LANES]
+    cdef double certainties[LANES]
+    cdef int k
+    p.length, p.has_numbers = size, not all_ones(p.features.values, size)
+    if p.has_numbers:
+        return
+    for k in range(LANES):
+        means[k] = certainties[k] = 0
+    for i in range(size):
+        for k in range(LANES):
+            means[k] += p.table[slots[i]].mean[k]
+            certainties[k] += p.table[slots[i]].certainty[k]
+    for k in range(LANES):  # GCC would keep the means in memory for the sake of a plain copy.
+        p.margins[k], p.variances[k] = means[k] + 0.0, size - certainties[k]
+
+
+cdef avx2_void read_indicators_with_avx2(Pass* p) noexcept nogil:
+    read_indicators(p)
 
 
 cdef avx2_void visit_with_avx2(Pass* p) noexcept nogil:
@@ -454,6 +461,15 @@ cdef baseline_void visit_without_avx2(Pass* p) noexcept nogil:
 
 
 cdef inline void visit_cells(Pass* p) noexcept nogil:
+    if not p.updating:
+        if AVX2:
+            read_indicators_with_avx2(p)
+        else:
+            read_indicators(p)
+        # Units are never negative, so only zeros add up to 0.
+        p.has_numbers = p.has_numbers or p.margins[UNIT] != 0
+        if not p.has_numbers:
+            return
     if AVX2:
         visit_with_avx2(p)
     else:

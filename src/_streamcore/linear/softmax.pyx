@@ -185,18 +185,17 @@ cdef inline void read_group(Pass* p, Py_ssize_t group) noexcept nogil:
     cdef const Cell* cell
     cdef double margins[LANES]
     cdef double variances[LANES]
-    cdef double z
     cdef Features features = p.features[0]
     cdef const Cell* table = p.table
     cdef Py_ssize_t i, k
     for k in range(LANES):
         margins[k], variances[k] = p.intercepts[group].mean[k], 0
     for i in range(features.size):
-        cell, z = &table[(features.slots[i] + shift) & mask], features.values[i]
+        cell = &table[(features.slots[i] + shift) & mask]
         prefetch(cell)  # Also keeps GCC from vectorising across features instead of classes.
         for k in range(LANES):
-            margins[k] += cell.mean[k] * z
-            variances[k] += (1 - cell.certainty[k]) * (z * z)
+            margins[k] += cell.mean[k] * features.values[i]
+            variances[k] += (1 - cell.certainty[k]) * features.work[i]
     for k in range(LANES):
         p.margins[group * LANES + k], p.variances[group * LANES + k] = margins[k], variances[k]
 
@@ -206,7 +205,7 @@ cdef inline void update_group(Pass* p, Py_ssize_t group) noexcept nogil:
     cdef uint32_t mask = p.mask, shift = shift_of(mask, group)
     cdef Features features = p.features[0]
     cdef Cell* table = p.table
-    cdef double prior = p.prior
+    cdef const double* squares = features.work + features.size
     cdef Terms terms
     cdef Py_ssize_t i, k
     for k in range(LANES):
@@ -215,10 +214,7 @@ cdef inline void update_group(Pass* p, Py_ssize_t group) noexcept nogil:
     update_cell(&p.intercepts[group], INTERCEPT_PRIOR, INTERCEPT_PRIOR, &terms)
     for i in range(features.size):
         update_cell(
-            &table[(features.slots[i] + shift) & mask],
-            prior * features.values[i],
-            prior * features.values[i] * features.values[i],
-            &terms,
+            &table[(features.slots[i] + shift) & mask], features.work[i], squares[i], &terms
         )
 
 
@@ -238,7 +234,17 @@ cdef inline void update_cell(Cell* cell, double value, double square,
 
 
 cdef inline void visit(Pass* p) noexcept nogil:
-    cdef Py_ssize_t group
+    cdef Py_ssize_t group, i, size = p.features.size
+    cdef const double* z = p.features.values
+    cdef double* work = p.features.work
+    cdef double prior = p.prior if p.updating else 0
+    # What all groups need of each value is computed once.
+    if p.updating:
+        for i in range(size):
+            work[i], work[size + i] = prior * z[i], prior * z[i] * z[i]
+    else:
+        for i in range(size):
+            work[i] = z[i] * z[i]
     for group in range(padded(p.classes) // LANES):
         if p.updating:
             update_group(p, group)

@@ -11,18 +11,21 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
 
 from _streamcore.core.batch cimport Batch, Row
-from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, prefetch, use_avx2
+from _streamcore.core.intrinsics cimport likely
 from _streamcore.core.learner cimport Learner, Targets
 from _streamcore.core.random cimport scramble
+from _streamcore.linear.features cimport all_ones
 from _streamcore.linear.hashed cimport is_lesson
-from _streamcore.linear.measures cimport Measure, clipped, measured, score
+from _streamcore.linear.measures cimport (
+    MAX_COMMON, Columns, Measure, clip_limit, clipped, load_columns, measure, measure_columns,
+    score, score_columns, store_columns,
+)
 
 import numpy as np
 
 cdef enum:
     PLACES = 1 << 14     # numbers that find no place are only clipped
     PROBES = 8
-    MAX_COMMON = 1024
     TRIAL_ROWS = 32      # these rows decide which numbers are common
     SETTLED_ROWS = 1024  # after these, one row in 16 is measured
     STACK_ENTRIES = 2 * MAX_COMMON
@@ -31,22 +34,10 @@ cdef enum:
 cdef enum:
     FREE, RARE, COMMON  # COMMON + i stands for the ith common number
 
-cdef bint AVX2 = use_avx2()
-
 
 cdef struct Place:
     uint32_t key
     uint32_t kind
-
-
-# The common numbers' measures while a dense batch runs, laid out for vector instructions.
-cdef struct Columns:
-    Py_ssize_t width
-    double mean[MAX_COMMON]
-    double per_unit[MAX_COMMON]
-    double variance[MAX_COMMON]
-    double count[MAX_COMMON]
-    double nonzero[MAX_COMMON]
 
 
 cdef class StandardisingLearner(Learner):
@@ -60,6 +51,7 @@ cdef class StandardisingLearner(Learner):
     cdef uint32_t* valued_tokens  # whether a token has had another value than 1
     cdef uint64_t* rows
     cdef uint32_t* common_count
+    cdef bint has_numbers  # whether any place is taken
 
     def __init__(self, Learner inner not None, bint centre=True):
         self.most_common = MAX_COMMON if centre else 0
@@ -89,7 +81,7 @@ cdef class StandardisingLearner(Learner):
         count = self.common_count[0]
         if count > MAX_COMMON or self.arrays["places"][:, 1].max() >= COMMON + count:
             raise ValueError("the list of common numbers is inconsistent")
-        self.outputs = self.inner.outputs
+        self.outputs, self.has_numbers = self.inner.outputs, self.arrays["places"][:, 1].any()
 
     def to_array(self):
         """A linear child's weights by slot, then its intercept, for the numbers as they come."""
@@ -116,7 +108,10 @@ cdef class StandardisingLearner(Learner):
         forward(self, row, y, weight, out, NULL)
         self.outputs = self.inner.outputs
         if is_measured(self.rows[0]):
-            measure_row(self, row)
+            if row.size == self.common_count[0] and starts_with_common(self, row.keys, row.fields):
+                measure_common(self, row.values)
+            elif self.has_numbers or not all_ones(row.values, row.size):
+                measure_row(self, row)
         self.rows[0] += 1
         if self.rows[0] == TRIAL_ROWS:
             keep_common(self)
@@ -164,9 +159,7 @@ cdef int run_in_blocks(StandardisingLearner self, Batch batch, Batch block, Py_s
     cdef Py_ssize_t i, size, finished, width = batch.width
     cdef uint64_t rows, first_row = self.rows[0]
     cdef bint measures
-    columns.width = width
-    for i in range(width):
-        set_column(&columns, i, self.common[i])
+    load_columns(&columns, self.common, width)
     try:
         while start < stop:
             ahead.labels = targets.labels + start * targets.label_stride
@@ -177,7 +170,7 @@ cdef int run_in_blocks(StandardisingLearner self, Batch batch, Batch block, Py_s
                     measures = is_measured(rows)
                     rows += 1
                 size += 1
-            sweep(&columns, batch.values + start * width, size, block.values)
+            score_columns(&columns, batch.values + start * width, size, block.values)
             try:
                 self.inner.run(block, 0, size, &ahead, out, stride, &finished)
             finally:
@@ -189,10 +182,10 @@ cdef int run_in_blocks(StandardisingLearner self, Batch batch, Batch block, Py_s
             start += size
             out += size * stride
             if measures:
-                sweep(&columns, batch.values + (start - 1) * width, 1, NULL)
+                measure_columns(&columns, batch.values + (start - 1) * width)
     finally:
-        for i in range(width if self.rows[0] != first_row else 0):
-            self.common[i] = column(&columns, i)
+        if self.rows[0] != first_row:
+            store_columns(&columns, self.common)
     return 0
 
 
@@ -202,60 +195,11 @@ cdef inline bint teaches(const Targets* targets, Py_ssize_t i) noexcept nogil:
     )
 
 
-cdef inline Measure column(const Columns* c, Py_ssize_t i) noexcept nogil:
-    return Measure(c.mean[i], c.per_unit[i], c.variance[i], c.count[i], c.nonzero[i])
-
-
-cdef inline void set_column(Columns* c, Py_ssize_t i, Measure m) noexcept nogil:
-    c.mean[i], c.per_unit[i], c.variance[i] = m.mean, m.per_unit, m.variance
-    c.count[i], c.nonzero[i] = m.count, m.nonzero
-
-
-cdef inline void sweep_rows(Columns* c, const double* x, Py_ssize_t rows,
-                            double* scores) noexcept nogil:
-    """Write the rows' scores, or without a place for them, measure the one row."""
-    cdef Py_ssize_t i, _row, width = c.width
-    cdef uint64_t missing = 0
-    if scores != NULL:
-        for _row in range(rows):
-            for i in range((width + 7) >> 3):
-                prefetch(x + BLOCK_VALUES + 8 * i)
-            for i in range(width):
-                scores[i] = score(x[i], c.mean[i], c.per_unit[i])
-            x += width
-            scores += width
-        return
-    for i in range(width):
-        missing |= x[i] != x[i]
-    if not missing:
-        for i in range(width):
-            set_column(c, i, measured(column(c, i), x[i], True))
-        return
-    for i in range(width):
-        if x[i] == x[i]:
-            set_column(c, i, measured(column(c, i), x[i], True))
-
-
-cdef avx2_void sweep_with_avx2(Columns* c, const double* x, Py_ssize_t rows,
-                               double* scores) noexcept nogil:
-    sweep_rows(c, x, rows, scores)
-
-
-cdef baseline_void sweep_without_avx2(Columns* c, const double* x, Py_ssize_t rows,
-                                      double* scores) noexcept nogil:
-    sweep_rows(c, x, rows, scores)
-
-
-cdef inline void sweep(Columns* c, const double* x, Py_ssize_t rows, double* scores) noexcept nogil:
-    if AVX2:
-        sweep_with_avx2(c, x, rows, scores)
-    else:
-        sweep_without_avx2(c, x, rows, scores)
-
-
 cdef int forward(StandardisingLearner self, const Row* row, double y, double weight, double* out,
                  double* memo) except -1 nogil:
     """Learn the standardised row if it has weight, or else serve it if there is a memo."""
+    if not self.has_numbers and all_ones(row.values, row.size):
+        return hand_over(self.inner, row, y, weight, out, memo)
     cdef double stack[2 * STACK_ENTRIES]
     cdef Py_ssize_t room = row.size + self.common_count[0]
     cdef double* memory = &stack[0] if room <= STACK_ENTRIES else <double*> malloc(16 * room)
@@ -268,16 +212,18 @@ cdef int forward(StandardisingLearner self, const Row* row, double y, double wei
     scaled.offset = row.offset
     scaled.upcoming = row.upcoming if scaled.size <= row.size else scaled.keys
     try:
-        if weight > 0:
-            self.inner.learn(&scaled, y, weight, out)
-        elif memo != NULL:
-            self.inner.serve(&scaled, out, memo)
-        else:
-            self.inner.predict(&scaled, out)
+        hand_over(self.inner, &scaled, y, weight, out, memo)
     finally:
         if memory != stack:
             free(memory)
     return 0
+
+
+cdef inline int hand_over(Learner inner, const Row* row, double y, double weight, double* out,
+                          double* memo) except -1 nogil:
+    if weight > 0:
+        return inner.learn(row, y, weight, out)
+    return inner.predict(row, out) if memo == NULL else inner.serve(row, out, memo)
 
 
 cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, uint32_t* keys,
@@ -286,7 +232,7 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
     cdef const uint32_t* common_keys = self.common_keys
     cdef Row source = row[0]
     cdef uint32_t key, kind
-    cdef double x
+    cdef double x, clip = clip_limit()
     cdef const Measure* measures = self.common
     cdef size_t key_bytes = common * sizeof(uint32_t)
     # A dense row starts with the common numbers in their order, and needs no search for them.
@@ -310,11 +256,11 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
             if kind == RARE:
                 x *= self.rare[place].per_unit
             # A number that has not been measured yet is its own unit.
-            x = copysign(1, x) if kind == FREE and place >= 0 else clipped(x)
+            x = copysign(1, x) if kind == FREE and place >= 0 else clipped(x, clip)
         keys[size], fields[size], values[size] = key, source.fields[i], x
         size += 1
     for i in range(common):
-        values[i] = score(values[i], measures[i].mean, measures[i].per_unit)
+        values[i] = score(values[i], measures[i].mean, measures[i].per_unit, clip)
     return size
 
 
@@ -349,7 +295,7 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
         if found.kind == FREE:
             if row.values[i] == 1 or row.values[i] != row.values[i]:
                 continue
-            found.key, found.kind = row.keys[i], RARE
+            found.key, found.kind, self.has_numbers = row.keys[i], RARE, True
             if self.rows[0] < TRIAL_ROWS and self.common_count[0] < self.most_common:
                 place = self.common_count[0]
                 found.kind, values[place] = COMMON + place, 0
@@ -358,14 +304,15 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
         if found.kind >= COMMON:
             values[found.kind - COMMON] += row.values[i]
         else:
-            measure(&self.rare[place], row.values[i], False)
-    for i in range(self.common_count[0]):
-        measure(&self.common[i], values[i], True)
+            measure(&self.rare[place], row.values[i])
+    measure_common(self, values)
 
 
-cdef inline void measure(Measure* m, double x, bint centred) noexcept nogil:
-    if x == x:
-        m[0] = measured(m[0], x, centred)
+cdef void measure_common(StandardisingLearner self, const double* values) noexcept nogil:
+    cdef Columns columns
+    load_columns(&columns, self.common, self.common_count[0])
+    measure_columns(&columns, values)
+    store_columns(&columns, self.common)
 
 
 cdef void keep_common(StandardisingLearner self) noexcept nogil:
@@ -382,7 +329,7 @@ cdef void keep_common(StandardisingLearner self) noexcept nogil:
             kept += 1
         elif place >= 0:
             # The root mean square of the values that were not zero.
-            measure(&self.rare[place], sqrt((m.variance + m.mean**2) * m.count / m.nonzero), False)
+            measure(&self.rare[place], sqrt((m.variance + m.mean**2) * m.count / m.nonzero))
     for place in range(PLACES):
         if self.places[place].kind >= COMMON:
             self.places[place].kind = kinds[self.places[place].kind - COMMON]

@@ -191,16 +191,21 @@ cdef inline Py_ssize_t put_by_type(RecordReader self, dict x, Py_ssize_t at) exc
     cdef PyObject* name
     cdef PyObject* item
     cdef uint32_t key
+    cdef Py_ssize_t remembered = len(self.last_names)
     while PyDict_Next(x, &position, &name, &item):
         if at >= batch.entry_capacity:
             reserve_cells(self.encoder, at)
-        if i < len(self.last_names) and PyList_GET_ITEM(self.last_names, i) == name:
+        if i < remembered and PyList_GET_ITEM(self.last_names, i) == name:
             column.field = self.last_places[i]
         else:
-            column.field = met_field(self, <object> name)
+            if is_ascii(<object> name) and not self.announces:
+                column.field = ascii_field(<object> name, 0)
+            else:
+                column.field = met_field(self, <object> name)
             # Rows that keep changing their keys should not pay for remembering each.
-            if i == len(self.last_names) < REMEMBERED_ORDER or self.rows % 64 == 0:
+            if i == remembered < REMEMBERED_ORDER or self.rows % 64 == 0:
                 remember(self, <object> name, i, column.field)
+                remembered = len(self.last_names)
         i += 1
         if PyFloat_CheckExact(<object> item) and not isinf(PyFloat_AS_DOUBLE(<object> item)):
             at = put_entry(batch, at, column.field, column.field, PyFloat_AS_DOUBLE(<object> item))
@@ -292,12 +297,16 @@ cdef inline bytes utf8(object value):
     return str(value).encode("utf-8", "surrogatepass")
 
 
+cdef inline uint32_t ascii_field(object name, uint32_t seed) noexcept:
+    return key_of(PyUnicode_DATA(name), PyUnicode_GET_LENGTH(name), seed)
+
+
 cdef inline uint32_t field_of(object name, uint32_t seed) except? 0:
     """A position is its own key; any other name is hashed."""
     cdef int overflow
     cdef long long position
     if is_ascii(name):
-        return key_of(PyUnicode_DATA(name), PyUnicode_GET_LENGTH(name), seed)
+        return ascii_field(name, seed)
     if seed == 0 and (isinstance(name, int) or isinstance(name, np.integer)):
         position = PyLong_AsLongLongAndOverflow(name, &overflow)
         if position == <uint32_t> position:
