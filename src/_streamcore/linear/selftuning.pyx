@@ -13,7 +13,7 @@ from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
 from _streamcore.core.loss cimport sigmoid
-from _streamcore.linear.features cimport Features, Hasher, warm
+from _streamcore.linear.features cimport Features, Hasher, all_ones, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
 
 import numpy as np
@@ -363,7 +363,7 @@ cdef inline void measure(const Cell* cell, double x, double* terms) noexcept nog
 
 
 cdef inline void read_cells(Pass* p) noexcept nogil:
-    """Leaves each feature's four terms in the features' scratch memory, for `update_cells`."""
+    """Leaves each feature's four terms in the scratch memory, for `update_cells`."""
     cdef const uint32_t* slots = p.features.slots
     cdef const double* values = p.features.values
     cdef double* terms = p.features.work
@@ -389,27 +389,29 @@ cdef inline void read_cells(Pass* p) noexcept nogil:
             variances[k] += (1 - table[slots[i]].certainty[k]) * terms[4 * i + 1]
     for k in range(LANES):
         p.margins[k], p.variances[k] = margins[k], variances[k]
-    p.length, p.has_numbers = length + indicators, indicators < size
+    p.length = length + indicators
 
 
-cdef inline void update_cells(Pass* p) noexcept nogil:
+cdef inline void update_cells(Pass* p, bint has_numbers) noexcept nogil:
     cdef Pass gains = p[0]  # A copy, which writes to the table cannot alias.
     cdef const uint32_t* slots = p.features.slots
     cdef const double* values = p.features.values
     cdef const double* terms = p.features.work
     cdef Cell* cell
-    cdef double variance, squared, per_unit, unit
+    cdef double variance, unit, squared = 1, per_unit = 1
     cdef Py_ssize_t i, size = p.features.size
     cdef int k
     for i in range(size):
-        cell, squared, per_unit = &gains.table[slots[i]], terms[4 * i + 1], terms[4 * i + 2]
+        cell = &gains.table[slots[i]]
+        if has_numbers:
+            squared, per_unit = terms[4 * i + 1], terms[4 * i + 2]
         for k in range(LANES):
             variance = 1 - cell.certainty[k]
             cell.mean[k] += gains.gain[k] * variance * per_unit
             cell.certainty[k] += (
                 gains.shrink[k] * variance * variance * squared - gains.relax[k] * cell.certainty[k]
             )
-    for i in range(size if gains.has_numbers else 0):
+    for i in range(size if has_numbers else 0):
         cell, unit = &gains.table[slots[i]], terms[4 * i + 3]
         # Two categories of one row that share a slot must not make it a number for good.
         if not is_indicator(cell, 1 if values[i] == 2 and unit == 1 else values[i]):
@@ -417,10 +419,37 @@ cdef inline void update_cells(Pass* p) noexcept nogil:
 
 
 cdef inline void visit(Pass* p) noexcept nogil:
-    if p.updating:
-        update_cells(p)
+    # Spelt as constants, so that each case gets its own loop.
+    if p.updating and p.has_numbers:
+        update_cells(p, True)
+    elif p.updating:
+        update_cells(p, False)
     else:
         read_cells(p)
+
+
+cdef inline void read_indicators(Pass* p) noexcept nogil:
+    """`read_cells` for cells without a unit, unless a value other than 1 sets `has_numbers`."""
+    cdef const uint32_t* slots = p.features.slots
+    cdef Py_ssize_t i, size = p.features.size
+    cdef double means[LANES]
+    cdef double certainties[LANES]
+    cdef int k
+    p.length, p.has_numbers = size, not all_ones(p.features.values, size)
+    if p.has_numbers:
+        return
+    for k in range(LANES):
+        means[k] = certainties[k] = 0
+    for i in range(size):
+        for k in range(LANES):
+            means[k] += p.table[slots[i]].mean[k]
+            certainties[k] += p.table[slots[i]].certainty[k]
+    for k in range(LANES):  # GCC would keep the means in memory for the sake of a plain copy.
+        p.margins[k], p.variances[k] = means[k] + 0.0, size - certainties[k]
+
+
+cdef avx2_void read_indicators_with_avx2(Pass* p) noexcept nogil:
+    read_indicators(p)
 
 
 cdef avx2_void visit_with_avx2(Pass* p) noexcept nogil:
@@ -432,6 +461,15 @@ cdef baseline_void visit_without_avx2(Pass* p) noexcept nogil:
 
 
 cdef inline void visit_cells(Pass* p) noexcept nogil:
+    if not p.updating:
+        if AVX2:
+            read_indicators_with_avx2(p)
+        else:
+            read_indicators(p)
+        # Units are never negative, so only zeros add up to 0.
+        p.has_numbers = p.has_numbers or p.margins[UNIT] != 0
+        if not p.has_numbers:
+            return
     if AVX2:
         visit_with_avx2(p)
     else:

@@ -10,41 +10,34 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
 
-from _streamcore.core.batch cimport Row
+from _streamcore.core.batch cimport Batch, Row
 from _streamcore.core.intrinsics cimport likely
-from _streamcore.core.learner cimport Learner
+from _streamcore.core.learner cimport Learner, Targets
 from _streamcore.core.random cimport scramble
+from _streamcore.linear.features cimport all_ones
+from _streamcore.linear.hashed cimport is_lesson
+from _streamcore.linear.measures cimport (
+    MAX_COMMON, Columns, Measure, clip_limit, clipped, load_columns, measure, measure_columns,
+    score, score_columns, store_columns,
+)
 
 import numpy as np
 
 cdef enum:
     PLACES = 1 << 14     # numbers that find no place are only clipped
     PROBES = 8
-    CLIP = 12            # a value counts for at most this many units
-    MAX_COMMON = 1024
     TRIAL_ROWS = 32      # these rows decide which numbers are common
     SETTLED_ROWS = 1024  # after these, one row in 16 is measured
     STACK_ENTRIES = 2 * MAX_COMMON
+    BLOCK_VALUES = 2 * MAX_COMMON  # of a dense batch, standardised at a time
 
 cdef enum:
     FREE, RARE, COMMON  # COMMON + i stands for the ith common number
-
-cdef double MEMORY = 5000   # values
-cdef double UNCLIPPED = 16  # the first values are measured whole, as there is no unit yet
-cdef double LARGEST = 1e100
 
 
 cdef struct Place:
     uint32_t key
     uint32_t kind
-
-
-cdef struct Measure:
-    double mean
-    double per_unit  # 0 until there is a unit
-    double variance
-    double count
-    double nonzero
 
 
 cdef class StandardisingLearner(Learner):
@@ -58,6 +51,7 @@ cdef class StandardisingLearner(Learner):
     cdef uint32_t* valued_tokens  # whether a token has had another value than 1
     cdef uint64_t* rows
     cdef uint32_t* common_count
+    cdef bint has_numbers  # whether any place is taken
 
     def __init__(self, Learner inner not None, bint centre=True):
         self.most_common = MAX_COMMON if centre else 0
@@ -87,7 +81,7 @@ cdef class StandardisingLearner(Learner):
         count = self.common_count[0]
         if count > MAX_COMMON or self.arrays["places"][:, 1].max() >= COMMON + count:
             raise ValueError("the list of common numbers is inconsistent")
-        self.outputs = self.inner.outputs
+        self.outputs, self.has_numbers = self.inner.outputs, self.arrays["places"][:, 1].any()
 
     def to_array(self):
         """A linear child's weights by slot, then its intercept, for the numbers as they come."""
@@ -113,9 +107,11 @@ cdef class StandardisingLearner(Learner):
     cdef int learn(self, const Row* row, double y, double weight, double* out) except -1 nogil:
         forward(self, row, y, weight, out, NULL)
         self.outputs = self.inner.outputs
-        # Sampled at random, so that no cycle in the data is met at one phase only.
-        if self.rows[0] < SETTLED_ROWS or scramble(self.rows[0]) & 15 == 0:
-            measure_row(self, row)
+        if is_measured(self.rows[0]):
+            if row.size == self.common_count[0] and starts_with_common(self, row.keys, row.fields):
+                measure_common(self, row.values)
+            elif self.has_numbers or not all_ones(row.values, row.size):
+                measure_row(self, row)
         self.rows[0] += 1
         if self.rows[0] == TRIAL_ROWS:
             keep_common(self)
@@ -124,10 +120,86 @@ cdef class StandardisingLearner(Learner):
     cdef void prefetch(self, const Row* row) noexcept nogil:
         self.inner.prefetch(row)
 
+    cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
+                 double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
+        if batch.starts != NULL or batch.infos != NULL:
+            return Learner.run(self, batch, start, stop, targets, out, stride, done)
+        while start < stop and self.rows[0] < TRIAL_ROWS:
+            Learner.run(self, batch, start, start + 1, targets, out, stride, done)
+            start += 1
+            out += stride
+        if not 0 < batch.width == self.common_count[0] or not starts_with_common(
+            self, batch.keys, batch.fields
+        ):
+            return Learner.run(self, batch, start, stop, targets, out, stride, done)
+        with gil:
+            block = Batch.over(np.empty((BLOCK_VALUES // batch.width, batch.width)))
+            with nogil:
+                run_in_blocks(self, batch, <Batch> block, start, stop, targets, out, stride, done)
+        return 0
+
+
+cdef inline bint is_measured(uint64_t row) noexcept nogil:
+    """Sampled at random, so that no cycle in the data is met at one phase only."""
+    return row < SETTLED_ROWS or scramble(row) & 15 == 0
+
+
+cdef inline bint starts_with_common(StandardisingLearner self, const uint32_t* keys,
+                                    const uint32_t* fields) noexcept nogil:
+    cdef size_t size = self.common_count[0] * sizeof(uint32_t)
+    return not (memcmp(keys, self.common_keys, size) or memcmp(fields, self.common_fields, size))
+
+
+cdef int run_in_blocks(StandardisingLearner self, Batch batch, Batch block, Py_ssize_t start,
+                       Py_ssize_t stop, const Targets* targets, double* out, Py_ssize_t stride,
+                       Py_ssize_t* done) except -1 nogil:
+    """`run` for rows of just the common numbers. A block ends at a row that moves the measures."""
+    cdef Columns columns
+    cdef Targets ahead = targets[0]
+    cdef Py_ssize_t i, size, finished, width = batch.width
+    cdef uint64_t rows, first_row = self.rows[0]
+    cdef bint measures
+    load_columns(&columns, self.common, width)
+    try:
+        while start < stop:
+            ahead.labels = targets.labels + start * targets.label_stride
+            ahead.weights = targets.weights + start * targets.weight_stride
+            size, finished, measures, rows = 0, 0, False, self.rows[0]
+            while size < min(block.size, stop - start) and not measures:
+                if teaches(&ahead, size):
+                    measures = is_measured(rows)
+                    rows += 1
+                size += 1
+            score_columns(&columns, batch.values + start * width, size, block.values)
+            try:
+                self.inner.run(block, 0, size, &ahead, out, stride, &finished)
+            finally:
+                for i in range(finished, size):
+                    rows -= teaches(&ahead, i)
+                if rows != first_row:  # Many threads may be predicting at once.
+                    self.rows[0], self.outputs = rows, self.inner.outputs
+                done[0] += finished
+            start += size
+            out += size * stride
+            if measures:
+                measure_columns(&columns, batch.values + (start - 1) * width)
+    finally:
+        if self.rows[0] != first_row:
+            store_columns(&columns, self.common)
+    return 0
+
+
+cdef inline bint teaches(const Targets* targets, Py_ssize_t i) noexcept nogil:
+    return is_lesson(
+        targets.labels[i * targets.label_stride], targets.weights[i * targets.weight_stride]
+    )
+
 
 cdef int forward(StandardisingLearner self, const Row* row, double y, double weight, double* out,
                  double* memo) except -1 nogil:
     """Learn the standardised row if it has weight, or else serve it if there is a memo."""
+    if not self.has_numbers and all_ones(row.values, row.size):
+        return hand_over(self.inner, row, y, weight, out, memo)
     cdef double stack[2 * STACK_ENTRIES]
     cdef Py_ssize_t room = row.size + self.common_count[0]
     cdef double* memory = &stack[0] if room <= STACK_ENTRIES else <double*> malloc(16 * room)
@@ -140,16 +212,18 @@ cdef int forward(StandardisingLearner self, const Row* row, double y, double wei
     scaled.offset = row.offset
     scaled.upcoming = row.upcoming if scaled.size <= row.size else scaled.keys
     try:
-        if weight > 0:
-            self.inner.learn(&scaled, y, weight, out)
-        elif memo != NULL:
-            self.inner.serve(&scaled, out, memo)
-        else:
-            self.inner.predict(&scaled, out)
+        hand_over(self.inner, &scaled, y, weight, out, memo)
     finally:
         if memory != stack:
             free(memory)
     return 0
+
+
+cdef inline int hand_over(Learner inner, const Row* row, double y, double weight, double* out,
+                          double* memo) except -1 nogil:
+    if weight > 0:
+        return inner.learn(row, y, weight, out)
+    return inner.predict(row, out) if memo == NULL else inner.serve(row, out, memo)
 
 
 cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, uint32_t* keys,
@@ -158,15 +232,11 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
     cdef const uint32_t* common_keys = self.common_keys
     cdef Row source = row[0]
     cdef uint32_t key, kind
-    cdef double x
+    cdef double x, clip = clip_limit()
     cdef const Measure* measures = self.common
     cdef size_t key_bytes = common * sizeof(uint32_t)
     # A dense row starts with the common numbers in their order, and needs no search for them.
-    cdef bint dense = (
-        source.size >= common
-        and memcmp(source.keys, common_keys, key_bytes) == 0
-        and memcmp(source.fields, self.common_fields, key_bytes) == 0
-    )
+    cdef bint dense = source.size >= common and starts_with_common(self, source.keys, source.fields)
     memcpy(keys, common_keys, key_bytes)
     memcpy(fields, self.common_fields, key_bytes)
     if dense:
@@ -186,19 +256,12 @@ cdef inline Py_ssize_t standardise(StandardisingLearner self, const Row* row, ui
             if kind == RARE:
                 x *= self.rare[place].per_unit
             # A number that has not been measured yet is its own unit.
-            x = copysign(1, x) if kind == FREE and place >= 0 else clipped(x)
+            x = copysign(1, x) if kind == FREE and place >= 0 else clipped(x, clip)
         keys[size], fields[size], values[size] = key, source.fields[i], x
         size += 1
     for i in range(common):
-        x = (values[i] - measures[i].mean) * measures[i].per_unit
-        values[i] = x if x == x else 0  # A missing value counts as the mean.
-    for i in range(common):
-        values[i] = clipped(values[i])
+        values[i] = score(values[i], measures[i].mean, measures[i].per_unit, clip)
     return size
-
-
-cdef inline double clipped(double z) noexcept nogil:
-    return max(min(z, <double> CLIP), -<double> CLIP)
 
 
 cdef inline Py_ssize_t place_of(const Place* places, uint32_t key) noexcept nogil:
@@ -232,7 +295,7 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
         if found.kind == FREE:
             if row.values[i] == 1 or row.values[i] != row.values[i]:
                 continue
-            found.key, found.kind = row.keys[i], RARE
+            found.key, found.kind, self.has_numbers = row.keys[i], RARE, True
             if self.rows[0] < TRIAL_ROWS and self.common_count[0] < self.most_common:
                 place = self.common_count[0]
                 found.kind, values[place] = COMMON + place, 0
@@ -241,31 +304,15 @@ cdef void measure_row(StandardisingLearner self, const Row* row) noexcept nogil:
         if found.kind >= COMMON:
             values[found.kind - COMMON] += row.values[i]
         else:
-            measure(&self.rare[place], row.values[i], False)
-    for i in range(self.common_count[0]):
-        measure(&self.common[i], values[i], True)
+            measure(&self.rare[place], row.values[i])
+    measure_common(self, values)
 
 
-cdef inline void measure(Measure* m, double x, bint centred) noexcept nogil:
-    """Welford's update, in a way that no single value can spoil, even the first."""
-    if x != x:
-        return
-    x = max(min(x, LARGEST), -LARGEST)
-    m.nonzero += x != 0
-    if m.nonzero < 4 * UNCLIPPED and 0 < fabs(x) * m.per_unit < 1e-6:
-        m.mean = m.variance = m.count = 0  # The unit came from an outlier.
-    cdef double distance = x - m.mean
-    if m.count >= UNCLIPPED and m.per_unit > 0:
-        distance = clipped(distance * m.per_unit) / m.per_unit
-    m.count = min(m.count + 1, MEMORY)
-    cdef double share = 1 / m.count
-    if centred:
-        m.mean += share * distance
-        m.variance = (1 - share) * (m.variance + share * distance * distance)
-    else:
-        m.variance += share * (distance * distance - m.variance)
-    cdef double unit = sqrt(m.variance) if m.variance > 0 else fabs(m.mean)
-    m.per_unit = 1 / unit if unit > 1 / LARGEST else 0
+cdef void measure_common(StandardisingLearner self, const double* values) noexcept nogil:
+    cdef Columns columns
+    load_columns(&columns, self.common, self.common_count[0])
+    measure_columns(&columns, values)
+    store_columns(&columns, self.common)
 
 
 cdef void keep_common(StandardisingLearner self) noexcept nogil:
@@ -282,7 +329,7 @@ cdef void keep_common(StandardisingLearner self) noexcept nogil:
             kept += 1
         elif place >= 0:
             # The root mean square of the values that were not zero.
-            measure(&self.rare[place], sqrt((m.variance + m.mean**2) * m.count / m.nonzero), False)
+            measure(&self.rare[place], sqrt((m.variance + m.mean**2) * m.count / m.nonzero))
     for place in range(PLACES):
         if self.places[place].kind >= COMMON:
             self.places[place].kind = kinds[self.places[place].kind - COMMON]
