@@ -1,7 +1,7 @@
 """Metrics over a stream of predictions, in bounded memory. Undefined values are None."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from _streamcore.replay.scores import (
 )
 from streamcore.errors import InputError, check_number
 from streamcore.models.batches import row_weights
+from streamcore.storage.parameters import Configured
 from streamcore.storage.state import Persistent
 
 __all__ = [
@@ -54,6 +55,43 @@ class Metrics(Persistent, Scores):
             raise InputError("labels and predictions must be finite")
         outputs = self._as_outputs(labels, outputs)
         self._add_rows(outputs, labels, row_weights(weights, len(labels)), 0, len(labels))
+
+    def merge(self, other: Self, ancestor: Self | None = None) -> None:
+        """Take in the rows that `other` has scored, as if they came after this one's.
+
+        ancestor: what both were copied from, if it had scored rows. Those count once.
+
+        Every value is as if one metric had scored all the rows, but for the baselines: each row
+        keeps the baseline that it had where it was scored.
+
+        >>> left, right = Regression(), Regression()
+        >>> left.update(1.0, 2.0)
+        >>> right.update(5.0, 2.0)
+        >>> left.merge(right)
+        >>> left.values["mae"]
+        2.0
+        """
+        ancestor = self.clone() if ancestor is None else ancestor
+        for relative in other, ancestor:
+            if not isinstance(relative, Metrics) or not Configured.__eq__(self, relative):
+                raise ValueError(f"cannot merge {relative!r} into {self!r}: they must be alike")
+        if "half_life" in self.params:
+            raise ValueError("fading metrics cannot be merged: a row's weight depends on the order")
+        if ancestor.count > min(self.count, other.count):
+            raise ValueError("the ancestor has scored more rows than a metric that stems from it")
+        other, ancestor = (each.copy() if each is self else each for each in (other, ancestor))
+        self._take_in(other, ancestor)
+        self.arrays["rows"] += other.count - ancestor.count
+
+    def _take_in(self, other: Self, ancestor: Self) -> None:
+        raise NotImplementedError
+
+    def _add_gains(self, other: Self, ancestor: Self, *names: str) -> None:
+        for name in names:
+            self.arrays[name] += other.arrays[name] - ancestor.arrays[name]
+
+    def _set_totals(self, **values: float) -> None:
+        self.arrays["totals"][:] = list((self._totals() | values).values())  # type: ignore[attr-defined]
 
     @staticmethod
     def _as_outputs(labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:
@@ -96,6 +134,17 @@ class Classification(Metrics, ClassScores):
             ),
         }
 
+    def _take_in(self, other: Self, ancestor: Self) -> None:
+        mine, theirs = self._totals(), other._totals()
+        self._add_gains(other, ancestor, "totals", "class weights", "bins")
+        self._set_totals(
+            last_label=(theirs if other.count > ancestor.count else mine)["last_label"],
+            classes=max(mine["classes"], theirs["classes"]),
+        )
+        room = self.arrays["first rows"][self.count :]
+        rows = other.arrays["first rows"][ancestor.count : other.count][: len(room)]
+        room[: len(rows)] = rows
+
     def _auc(self) -> float | None:
         first_rows = self.arrays["first rows"]
         if self.count <= len(first_rows):
@@ -137,6 +186,14 @@ class Regression(Metrics, NumberScores):
             "baseline_rmse": _ratio(math.sqrt(totals["baseline_squared_error"]), root_weight),
             "mae": _ratio(totals["absolute_error"], totals["weight"]),
         }
+
+    def _take_in(self, other: Self, ancestor: Self) -> None:
+        mine, theirs, shared = (each._totals() for each in (self, other, ancestor))
+        self._add_gains(other, ancestor, "totals")
+        mean = mine["label_mean"]
+        surplus = theirs["weight"] * (theirs["label_mean"] - mean)
+        surplus -= shared["weight"] * (shared["label_mean"] - mean)
+        self._set_totals(label_mean=mean + surplus / (self._totals()["weight"] or 1))
 
 
 class FadingClassification(Classification, FadingClassScores):
@@ -182,6 +239,11 @@ class Rolling(Metrics, RecentScores):
     def values(self) -> dict[str, float | None]:
         self._add_to(metrics := self.plain())
         return metrics.values
+
+    def _take_in(self, other: Self, ancestor: Self) -> None:
+        ring = self.arrays["ring"]
+        rows = np.arange(max(ancestor.count, other.count - len(ring)), other.count)
+        ring[(rows + self.count - ancestor.count) % len(ring)] = other.arrays["ring"][rows % len(ring)]
 
     @classmethod
     def _as_outputs(cls, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:

@@ -2,12 +2,15 @@
 
 An input is known by its content, not its name: it may have been renamed, recompressed or appended
 to, and a new day's file may have the old name.
+
+A shard does not know how many rows lie before its part of a file. So the checksum counts rows
+afresh from each of an entry's "cuts", the rows at which such parts begin.
 """
 
 import zlib
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,8 @@ import numpy as np
 from _streamcore.core.batch import Batch
 from streamcore.errors import InputError
 from streamcore.sources.base import Source
+from streamcore.sources.remote import file_name
+from streamcore.sources.stream import open_bytes
 
 HEAD_ROWS = 100
 # Past the head, one row in this many is checked: enough to tell logs apart, at no cost.
@@ -28,8 +33,10 @@ def _stamp(path: str | None) -> str | None:
     """Recognises an unchanged file without parsing it."""
     if path is None:
         return None
-    size, checksum = Path(path).stat().st_size, 0
-    with Path(path).open("rb") as file:
+    (file, size), checksum = open_bytes(path), 0
+    with file:
+        if size is None or not file.seekable():
+            return None
         for start in 0, size // 2, max(size - STAMP_BYTES, 0):
             file.seek(start)
             checksum = zlib.crc32(file.read(STAMP_BYTES), checksum)
@@ -40,6 +47,17 @@ def _add(total: int, more: int) -> int:
     return (total + more) % 2**64
 
 
+def _digest(entry: Entry, batch: Batch, start: int, stop: int, first_row: int) -> int:
+    """Of the batch's rows [start, stop), where row 0 is the source's `first_row`."""
+    cuts, total = entry.get("cuts", ()), 0
+    while start < stop:
+        after = bisect_right(cuts, first_row + start)
+        end = min(stop, cuts[after] - first_row) if after < len(cuts) else stop
+        counted = first_row - (cuts[after - 1] if after else 0)
+        total, start = _add(total, batch.digest(start, end, counted, CHECKED_EVERY)), end
+    return total
+
+
 class Reading:
     """One source under way. `entry` is its line in the ledger, and grows with `consume`."""
 
@@ -48,11 +66,23 @@ class Reading:
 
     def consume(self, batch: Batch, start: int, stop: int) -> None:
         entry, first_row = self.entry, self.entry["rows"] - start
-        if entry["rows"] < HEAD_ROWS:
+        if entry["rows"] < HEAD_ROWS and "cuts" not in entry:
             head_stop = min(stop, HEAD_ROWS - first_row)
             entry["head"] = _add(entry["head"], batch.digest(start, head_stop, first_row, 1))
-        entry["digest"] = _add(entry["digest"], batch.digest(start, stop, first_row, CHECKED_EVERY))
+        entry["digest"] = _add(entry["digest"], _digest(entry, batch, start, stop, first_row))
         entry["rows"], entry["whole"], entry["stamp"] = first_row + stop, False, None
+
+    def append(self, part: Entry) -> None:
+        """Take in the next rows, which were read elsewhere as a source of their own."""
+        entry = self.entry
+        if not part["rows"]:
+            return
+        if entry["rows"]:
+            entry.setdefault("cuts", []).append(entry["rows"])
+        else:
+            entry["head"] = part["head"]
+        entry["digest"] = _add(entry["digest"], part["digest"])
+        entry["rows"], entry["whole"], entry["stamp"] = entry["rows"] + part["rows"], False, None
 
     def finish(self) -> None:
         self.entry["whole"], self.entry["stamp"] = True, self._stamp
@@ -70,7 +100,7 @@ class Ledger:
     ) -> tuple[Reading, Iterator[tuple[Batch, int]]]:
         """The source's batches that have new rows, each with the first of those."""
         stamp = _stamp(source.path)
-        name = source.name if source.path is None else Path(source.path).name
+        name = source.name if source.path is None else file_name(source.path)
         if entry := self._claim(lambda entry: stamp is not None and entry["stamp"] == stamp):
             self._notify(f"{source.name} has been learned already; skipped")
             return Reading(entry, stamp), iter(())
@@ -111,13 +141,12 @@ def _first_rows(batches: Iterator[Batch]) -> list[Batch]:
 def _starts_alike(entry: Entry, head: list[Batch], name: str, source: Source) -> bool:
     # A few rows can be alike by chance, so then the name must agree too; and a few rows without
     # a file behind them are new, unless their run was cut short.
-    if entry["rows"] < HEAD_ROWS and (
-        entry["name"] != name or (entry["whole"] and not source.path)
-    ):
+    known = min(entry["rows"], HEAD_ROWS, *entry.get("cuts", ())[:1])
+    if known < HEAD_ROWS and (entry["name"] != name or (entry["whole"] and not source.path)):
         return False
     digest = first_row = 0
     for batch in head:
-        stop = min(entry["rows"], HEAD_ROWS) - first_row
+        stop = known - first_row
         digest, first_row = (
             _add(digest, batch.digest(0, stop, first_row, 1)),
             first_row + len(batch),
@@ -131,7 +160,7 @@ def _after(entry: Entry, batches: Iterator[Batch], source: Source) -> Iterator[t
     for batch in batches:
         known = min(entry["rows"] - first_row, len(batch))
         if known > 0:
-            digest = _add(digest, batch.digest(0, known, first_row, CHECKED_EVERY))
+            digest = _add(digest, _digest(entry, batch, 0, known, first_row))
             if first_row + known == entry["rows"] and digest != entry["digest"]:
                 raise InputError(
                     f"{source.name} starts like {entry['name']}, of which the model has learned "

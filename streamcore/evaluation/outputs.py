@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from _streamcore.core.batch import BadRow, Batch
 from streamcore.evaluation.options import Options
 from streamcore.models.base import Classifier, Model
 from streamcore.sources.pipeline import row_error, row_place
+from streamcore.sources.remote import is_remote
 from streamcore.storage.atomic import replacing
 
 
@@ -25,6 +26,8 @@ def check_outputs(outputs: dict[str, Any], inputs: Iterable[Any]) -> None:
     for option, path in outputs.items():
         if path is None or path == "-" or Path(path).is_char_device():
             continue
+        if is_remote(path):
+            raise ValueError(f"{option} needs a local file; only logs may be remote")
         target = Path(path).resolve()
         if target in taken:
             raise ValueError(f"{option} would overwrite {path}, which is {taken[target]}")
@@ -102,9 +105,19 @@ class Rejects:
     def refuse(self, batch: Batch, row: int, error: BadRow) -> None:
         if self.stops(error):
             raise row_error(batch, row, error)
-        place = row_place(batch, row)
+        self.skip(row_place(batch, row), error)
+
+    def skip(self, place: str, error: BadRow) -> None:
         self.count += 1
         if self.count <= self.NOTICES:
             self._notify(f"skipped {place}: {error}")
         if self._stream is not None:
             self._stream.write(csv_lines([(place, error.column or "", error.cause, error.text)]))
+
+
+class Outputs(NamedTuple):
+    """Where predictions, bad rows and notices go."""
+
+    write: Callable[[NDArray[np.float64]], None]
+    rejects: Rejects
+    notify: Callable[[str], None]

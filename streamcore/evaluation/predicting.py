@@ -1,6 +1,7 @@
 """Score a log with a model, without learning."""
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -11,6 +12,7 @@ from _streamcore.core.batch import BadRow, Batch
 from _streamcore.reading.encoder import Kind
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.outputs import (
+    Outputs,
     PredictionWriter,
     Rejects,
     check_outputs,
@@ -19,13 +21,13 @@ from streamcore.evaluation.outputs import (
 )
 from streamcore.evaluation.run import notifier
 from streamcore.models.base import Classifier, Model
-from streamcore.schema.plan import ColumnPlan
+from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.sources.files import Inputs
 from streamcore.sources.pipeline import read_batches
 from streamcore.storage.modelfile import load
 
 OPTIONS = ("format", "encoding", "separator", "decimal", "header", "on_bad_row", "rejects")
-OPTIONS += ("threads", "on_notice", "on_progress")  # type: ignore[assignment]
+OPTIONS += ("threads", "on_notice", "on_progress", "workers", "scheduler", "client")  # type: ignore[assignment]
 
 
 def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArray[Any] | None:
@@ -44,13 +46,8 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
     if model.schema is not None and not model.schema.has_header:
         settings = settings._replace(separator=settings.separator or saved.get("separator"))
     notify = notifier(settings, [])
-    facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
-    unread = [saved[name] for name in ("label", "weight", "time") if name in saved]
-    plan = model._plan()._replace(
-        facts=facts, dropped=unread + saved.get("drop", []), notify=notify
-    )
-    by_label = isinstance(model, Classifier) and len(model.classes) != 2
-    parts, spare, rows = [np.zeros((0, 1 + by_label))], list[Batch](), 0
+    by_label = _by_label(model)
+    parts = [np.zeros((0, 1 + by_label))]
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(closing(Inputs(data, settings.reading(model.schema))))
         check_outputs({"--output": output, "--rejects": settings.rejects}, inputs.paths + files)
@@ -60,20 +57,12 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
             if output is None
             else PredictionWriter(output_stream(output, cleanup), model).write
         )
-        for done, source in enumerate(inputs):
-            for batch in cleanup.enter_context(
-                closing(read_batches(source, plan, settings.threads, spare))
-            ):
-                outputs, faults = _predict_batch(model, batch)
-                for row in sorted(faults):
-                    rejects.refuse(batch, row, faults[row])
-                predictions = served(model, outputs, by_label)
-                predictions[list(faults)] = math.nan
-                write(predictions)
-                rows += len(batch)
-                if settings.on_progress is not None:
-                    share = source.share_read()
-                    settings.on_progress(rows, share and (done + share) / inputs.count)
+        if settings.distributed:
+            from streamcore.scaling.predicting import predict_on_cluster
+
+            predict_on_cluster(model, inputs, settings, Outputs(write, rejects, notify))
+        else:
+            _predict_here(model, inputs, settings, Outputs(write, rejects, notify))
     if rejects.count > Rejects.NOTICES:
         notify(f"skipped {rejects.count:,} bad rows in all; their predictions are empty")
     if output is not None:
@@ -83,6 +72,41 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
         return numbers
     labels = np.array([*(model._labels or ()), None], object)
     return labels[np.nan_to_num(numbers, nan=-1).astype(np.intp)]
+
+
+def _by_label(model: Model) -> bool:
+    return isinstance(model, Classifier) and len(model.classes) != 2
+
+
+def scoring_plan(model: Model, notify: Callable[[str], None]) -> Plan:
+    saved = {} if model.history is None else model.history.settings
+    facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
+    unread = [saved[name] for name in ("label", "weight", "time") if name in saved]
+    return model._plan()._replace(facts=facts, dropped=unread + saved.get("drop", []), notify=notify)
+
+
+def _predict_here(model: Model, inputs: Inputs, options: Options, outputs: Outputs) -> None:
+    plan, spare, rows = scoring_plan(model, outputs.notify), list[Batch](), 0
+    for done, source in enumerate(inputs):
+        with closing(read_batches(source, plan, options.threads, spare)) as batches:
+            for predictions in scored_batches(model, batches, outputs.rejects):
+                outputs.write(predictions)
+                rows += len(predictions)
+                if options.on_progress is not None:
+                    share = source.share_read()
+                    options.on_progress(rows, share and (done + share) / inputs.count)
+
+
+def scored_batches(
+    model: Model, batches: Iterator[Batch], rejects: Rejects
+) -> Iterator[NDArray[np.float64]]:
+    for batch in batches:
+        outputs, faults = _predict_batch(model, batch)
+        for row in sorted(faults):
+            rejects.refuse(batch, row, faults[row])
+        predictions = served(model, outputs, _by_label(model))
+        predictions[list(faults)] = math.nan
+        yield predictions
 
 
 def _predict_batch(model: Model, batch: Batch) -> tuple[NDArray[np.float64], dict[int, BadRow]]:

@@ -1,9 +1,11 @@
 """Parquet and Arrow files, and pandas, polars and Arrow frames."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from _streamcore.reading.encoder import Kind
 from streamcore.errors import InputError
 from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.schema.sample import Sample, as_text
-from streamcore.sources.base import Parser, Source
+from streamcore.sources.base import Extent, Parser, Source
+from streamcore.sources.remote import is_remote, open_remote, seekable
 
 BATCH_CELLS = 160_000
 PARQUET_BATCH_CELLS = 6_000_000
@@ -226,6 +229,12 @@ def _from_pandas(series: Any) -> Any:
         return pa.array(series.astype("string"))
 
 
+def _random_access(path: str) -> Any:
+    if is_remote(path):
+        return pa.PythonFile(seekable(open_remote(path)[0]), "r")
+    return pa.OSFile(path)
+
+
 def arrow_file_source(path: str) -> Source:
     """The IPC file format (Feather 2), or the IPC stream format."""
 
@@ -235,7 +244,7 @@ def arrow_file_source(path: str) -> Source:
             yield batch
 
     try:
-        file = pa.OSFile(path)
+        file = _random_access(path)
         if file.read_at(6, 0) == b"ARROW1":
             reader = pa.ipc.open_file(file)
             batches = map(reader.get_batch, range(reader.num_record_batches))
@@ -252,14 +261,46 @@ def arrow_file_source(path: str) -> Source:
 class ParquetSource(ArrowSource):
     def __init__(self, path: str) -> None:
         self.name = self.path = path
-        with self._explaining(), self._open() as file:
-            self._stored, self._metadata = file.schema_arrow, file.metadata
+        with self._explaining():
+            self._file = _random_access(path)
+            with self._open() as file:
+                self._stored, self._metadata = file.schema_arrow, file.metadata
         super().__init__(path, self._stored, self._metadata.num_rows)
+        self._part = range(self._metadata.num_rows)
 
     def _open(self, **options: Any) -> Any:
         from pyarrow.parquet import ParquetFile
 
-        return ParquetFile(self.path, page_checksum_verification=True, pre_buffer=False, **options)
+        return ParquetFile(self._file, page_checksum_verification=True, pre_buffer=False, **options)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def extent(self) -> Extent:
+        return Extent(0, self._metadata.num_rows, 1)
+
+    def narrow(self, start: int, stop: int, first_line: int | None) -> None:
+        self._part, self.first_line = range(start, stop), first_line or 0
+
+    def covered(self, lines: int) -> tuple[int, int, int]:
+        return self._part.start, self._part.stop, len(self._part)
+
+    def locate(self, line: int) -> tuple[int, int]:
+        return line, line
+
+    def _batches(self, file: Any, rows: int, columns: list[str]) -> Iterator[Any]:
+        """The part's rows. A row group can only be decoded from its start."""
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        starts, part = [0, *accumulate(group.num_rows for group in groups)], self._part
+        chosen = range(bisect_right(starts, part.start) - 1, bisect_left(starts, part.stop))
+        at = starts[chosen.start]
+        rows = min(rows, max(part.stop - at, 1))
+        # On two cores, one decodes and the other learns.
+        for batch in file.iter_batches(rows, chosen, columns, use_threads=pa.cpu_count() > 2):
+            if at + batch.num_rows > part.start:
+                yield batch[max(part.start - at, 0) : part.stop - at]
+            if (at := at + batch.num_rows) >= part.stop:
+                return
 
     def _tables(self, wanted: list[Any] | None) -> Iterator[tuple[int, dict[Any, Any]]]:
         names = dict(zip(self._stored.names, self._top_names, strict=True))
@@ -269,8 +310,7 @@ class ParquetSource(ArrowSource):
             names = {stored: name for stored, name in names.items() if name in tops}
             rows, options = self._batch_rows(len(names)), {"read_dictionary": self._dictionaries()}
         with self._open(**options) as file:
-            # On two cores, one decodes and the other learns.
-            batches = file.iter_batches(rows, columns=list(names), use_threads=pa.cpu_count() > 2)
+            batches = self._batches(file, rows, list(names))
             for batch in batches if wanted is None else _one_ahead(batches):
                 yield (
                     batch.num_rows,

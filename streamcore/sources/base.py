@@ -28,6 +28,15 @@ class ReadOptions(NamedTuple):
     landmark: str | int | None = None
 
 
+class Extent(NamedTuple):
+    """Where the rows of a file lie, in its own positions: bytes of text, or rows of Parquet."""
+
+    start: int
+    stop: int
+    #: The positions that a row takes, judging by the first rows.
+    per_row: float
+
+
 class Parser(Protocol):
     """One thread's way through a source."""
 
@@ -69,6 +78,25 @@ class Source:
         if plan.schema is None and plan.announces:
             self.fields = {column.name: column.field for column in columns[len(plan.facts) :]}
         return columns, plan.places(self.name, [str(name) for name in kinds], columns)
+
+    def extent(self) -> Extent | None:
+        """Before reading: None unless the source can be read in parts, by the next three."""
+        return None
+
+    def narrow(self, start: int, stop: int, first_line: int | None) -> None:
+        """Read only the rows between two positions. Those move on to where rows seem to start.
+
+        With `first_line`, a row is known to start at `start`. Without, lines count from 0.
+        """
+        raise NotImplementedError
+
+    def covered(self, lines: int) -> tuple[int, int, int]:
+        """Once the part is read into batches of so many lines: its true start, stop and lines."""
+        raise NotImplementedError
+
+    def locate(self, line: int) -> tuple[int, int]:
+        """The `start` and the `first_line` of a part that begins with the row on this line."""
+        raise NotImplementedError
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

@@ -15,12 +15,13 @@ from streamcore.schema.plan import Plan
 from streamcore.schema.sample import Sample
 from streamcore.sources.base import Parser, ReadOptions
 from streamcore.sources.stream import ByteStream
-from streamcore.sources.text import ChunkParser, StreamSource, as_chunk
+from streamcore.sources.text import GLANCE_BYTES, ChunkParser, StreamSource, as_chunk
 
 SEPARATORS = "\t;,|"  # On a tie the earlier wins: commas also occur in numbers, and bars in tags.
 NO_SEPARATOR = "\x1f"  # For a file of one column, whose cells may hold any of those.
 SHAPE_ROWS = 50
 POINT_ROWS = 1000
+TRIED_LINES, TRIAL_ROWS = 200, 4
 
 # 1,234 could be either kind of number. These could not.
 _DECIMAL = (
@@ -60,14 +61,31 @@ class DelimitedSource(StreamSource):
         lines = rows + 10
         while True:
             text = self.head_rows(lines)
-            reader = DelimitedReader(
-                Encoder([]), separator, min(width, len(text)), (), self.newline
-            )
-            found = reader.split(as_chunk(text), len(text), rows + 1)
+            found = self._rows_in(text, separator, rows + 1, width)
             # Blank lines and quoted line ends make rows fewer than lines.
             if len(found) > rows or text.count(self.newline.encode()) <= lines:
-                return [HeadRow(*row) for row in found[:rows]]
+                return found[:rows]
             lines *= 4
+
+    def _rows_in(self, text: bytes, separator: str, rows: int, width: int) -> list[HeadRow]:
+        text = text[: text.rfind(self.newline.encode()) + 1]
+        reader = DelimitedReader(Encoder([]), separator, min(width, len(text)), (), self.newline)
+        return [HeadRow(*row) for row in reader.split(as_chunk(text), len(text), rows)]
+
+    def _count_rows(self, text: bytes) -> int:
+        return len(self._rows_in(text, self.separator, len(text), 1))
+
+    def _row_start(self, position: int) -> int:
+        """A line may start within quotes. Mostly, the rows that seem to follow it are ragged."""
+        start = super()._row_start(position)
+        text, skipped = self.stream.read_at(start, GLANCE_BYTES), 0
+        for _ in range(TRIED_LINES if b'"' in text else 0):
+            rows = self._rows_in(text[skipped:], self.separator, TRIAL_ROWS, self.width)
+            if rows and all(len(row.cells) == self.width for row in rows):
+                return start + skipped
+            if not (skipped := text.find(self.newline.encode(), skipped) + 1):
+                break
+        return start
 
     def _find_separator(self, schema: Schema | None) -> str:
         start = self.head_rows(SHAPE_ROWS)

@@ -10,6 +10,7 @@ from typing import Any
 from streamcore.errors import InputError, check_choice
 from streamcore.schema.sample import Sample
 from streamcore.sources.base import ReadOptions, Source
+from streamcore.sources.remote import file_name, is_remote, remote_files
 from streamcore.sources.stream import ByteStream
 
 FORMATS = {
@@ -41,7 +42,9 @@ def expand_paths(patterns: list[Any]) -> list[str]:
     """The files in the order given. Those of one glob or folder are sorted, day2 before day10."""
     paths = []
     for pattern in map(os.fspath, patterns):
-        if Path(pattern).is_dir():
+        if is_remote(pattern):
+            found = remote_files(pattern)
+        elif Path(pattern).is_dir():
             below = (path for path in Path(pattern).rglob("*") if path.is_file())
             # Spark and friends leave _SUCCESS and .crc files beside the data.
             found = [
@@ -66,7 +69,7 @@ def _natural(path: str) -> list[Any]:
 
 
 def open_file(path: str, options: ReadOptions) -> Source:
-    suffixes = [s for s in map(str.lower, Path(path).suffixes) if s not in _COMPRESSED][-1:]
+    suffixes = [s for s in Path(file_name(path).lower()).suffixes if s not in _COMPRESSED][-1:]
     by_name = next((name for name, known in FORMATS.items() if set(suffixes) & set(known)), None)
     chosen = {"tsv": "csv"}.get(options.format or "", options.format) or by_name
     if chosen in ("parquet", "arrow"):

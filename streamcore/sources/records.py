@@ -1,9 +1,11 @@
 """Sources whose rows are dicts: iterables, JSON Lines and ARFF."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -13,9 +15,9 @@ from streamcore.errors import InputError
 from streamcore.schema.columns import Names
 from streamcore.schema.plan import Plan
 from streamcore.schema.sample import Sample, as_text, long_head_rows
-from streamcore.sources.base import LABEL, Parser, Source
+from streamcore.sources.base import LABEL, Extent, Parser, Source
 from streamcore.sources.stream import MAX_LINE_BYTES, ByteStream
-from streamcore.sources.text import RowTooLong, StreamSource
+from streamcore.sources.text import GLANCE_BYTES, RowTooLong, StreamSource
 
 BATCH_ROWS = 1024
 FEW_KEYS = 1000
@@ -72,8 +74,12 @@ class RecordSource(Source):
         keys = dict.fromkeys(chain(counts, *(self._flat(x, y) for _, x, y in ahead[len(head) :])))
         return list(keys if len(keys) <= FEW_KEYS else counts)
 
+    @cached_property
+    def _first_names(self) -> Names:
+        return Names({key for _, x, y in self._head(BATCH_ROWS) for key in self._flat(x, y)})
+
     def parsers(self, plan: Plan) -> Callable[[], Parser]:
-        names = Names({key for _, x, y in self._head(BATCH_ROWS) for key in self._flat(x, y)})
+        names = self._first_names
         if names.names:
             # Any other key may be absent for a while; one of these must be there.
             label, features = plan.label(), plan.schema.features if plan.schema else []
@@ -135,8 +141,9 @@ class LineSource(RecordSource, StreamSource):
                 if line.strip():
                     yield number, line
             if len(rest) > MAX_LINE_BYTES:
-                raise InputError(f"{self.place(number + 1)}: {RowTooLong()}")
+                raise InputError(f"{self.place(self.first_line + number + 1)}: {RowTooLong()}")
             if not size:
+                self._lines_read = number - (not lines[0])
                 return
 
 
@@ -150,6 +157,24 @@ class JsonLinesSource(LineSource):
     def __init__(self, stream: ByteStream) -> None:
         super().__init__(stream)
         self._start(self._objects())
+
+    def extent(self) -> Extent | None:
+        # Sampling may have read on, but there is no header to pass over.
+        if self.stream.position is None or self.stream.size is None:
+            return None
+        head = self.stream.read_at(0, GLANCE_BYTES)
+        return Extent(3 * head.startswith(BOM_UTF8), self.stream.size, self._per_row(head))
+
+    def narrow(self, start: int, stop: int, first_line: int | None) -> None:
+        self._first_names  # noqa: B018  (They are the file's, not the part's.)
+        self._start(self._objects())
+        super().narrow(start, stop, first_line)
+
+    def covered(self, lines: int) -> tuple[int, int, int]:
+        return super().covered(self._lines_read)
+
+    def locate(self, line: int) -> tuple[int, int]:
+        return super().locate(line)[0], line - 1
 
     def _objects(self) -> Iterator[Record]:
         from jiter import from_json
@@ -192,6 +217,9 @@ class ArffSource(LineSource):
             raise InputError(f"{self.name} declares no @attribute")
         self.own_label = list(self._defaults)[-1]
         self._start((number, self._row(line), None) for number, line in lines)
+
+    def extent(self) -> None:
+        return None
 
     def _declare(self, number: int, line: str) -> None:
         match = re.fullmatch(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", line)

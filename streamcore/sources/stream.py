@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from streamcore.errors import InputError
+from streamcore.sources.remote import is_remote, open_remote, seekable
 
 MAX_LINE_BYTES = 64 * 2**20
 
@@ -23,13 +24,22 @@ _DECOMPRESSORS = {
 }
 
 
+def open_bytes(path: str) -> tuple[Any, int | None]:
+    """A local or remote file, or stdin, and its size unless it is a pipe."""
+    if is_remote(path):
+        return open_remote(path)
+    # Not sys.stdin: a thread that is blocked on it would stop the interpreter from exiting.
+    file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
+    status = os.fstat(file.fileno())
+    return file, status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
 class ByteStream:
     def __init__(self, path: str, encoding: str | None) -> None:
         self.name = "<stdin>" if path == "-" else path
-        # Not sys.stdin: a thread that is blocked on it would stop the interpreter from exiting.
-        self._file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
-        status = os.fstat(self._file.fileno())
-        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self._file, self.size = open_bytes(path)
+        #: Reading ends at this position in the file.
+        self.stop: int | None = None
         self.share_read: float | None = None
         self._held = bytearray()
         self._stream: Any = self._file
@@ -50,6 +60,7 @@ class ByteStream:
         if start.startswith(b"PK\x03\x04"):
             import zipfile
 
+            self._file = seekable(self._file)
             archive = zipfile.ZipFile(self._file)
             members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
             if "[Content_Types].xml" in members:
@@ -66,6 +77,8 @@ class ByteStream:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except UnicodeError as error:
             raise InputError(f"{self.name} does not fit its --encoding: {error}") from None
         except EOFError:
@@ -113,11 +126,34 @@ class ByteStream:
             room[:size] = self._held[:size]
             self.skip(size)
             return size
+        if self.stop is not None:
+            room = room[: max(self.stop - self._file.tell(), 0)]
         with self._explaining():
             plain = self._stream is self._file
             size = (self._stream.readinto1 if plain else self._stream.readinto)(room)
         self._note_position()
         return int(size)
+
+    @property
+    def position(self) -> int | None:
+        """Of the next byte in the file, or None if reading cannot jump to positions."""
+        plain = self._stream is self._file and self._text is None
+        if not (plain and self.size and self._file.seekable()):
+            return None
+        return int(self._file.tell()) - len(self._held)
+
+    def read_at(self, position: int, size: int) -> bytes:
+        """Bytes from anywhere in the file. Reading then goes on where it was."""
+        with self._explaining():
+            before = self._file.tell()
+            self._file.seek(position)
+            found: bytes = self._file.read(size)
+            self._file.seek(before)
+        return found
+
+    def narrow(self, start: int, stop: int) -> None:
+        self._file.seek(start)
+        self._held, self.stop = bytearray(), stop
 
     def _note_position(self) -> None:
         # Here, because asking from another thread would wait for a read in progress.

@@ -9,10 +9,11 @@ from _streamcore.reading.text import CHUNK_MARGIN, TextReader
 from streamcore.errors import InputError
 from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.schema.sample import Sample
-from streamcore.sources.base import LABEL, Parser, Source
+from streamcore.sources.base import LABEL, Extent, Parser, Source
 from streamcore.sources.stream import MAX_LINE_BYTES, ByteStream
 
 CHUNK_BYTES = 1 << 20
+GLANCE_BYTES = 1 << 16
 
 
 class RowTooLong(Exception):
@@ -45,6 +46,51 @@ class StreamSource(Source):
             raise InputError(f"{self.place(self.first_line)}: {RowTooLong()}")
         return text + newline if complete else text[: text.rfind(newline) + 1]
 
+    def extent(self) -> Extent | None:
+        if (start := self.stream.position) is None or self.stream.size is None:
+            return None
+        head = self.stream.read_at(start, GLANCE_BYTES)
+        return Extent(start, self.stream.size, self._per_row(head))
+
+    def _per_row(self, text: bytes) -> float:
+        return max(len(text) / (self._count_rows(text) or 1), 1)
+
+    def _count_rows(self, text: bytes) -> int:
+        return text.count(self.newline.encode())
+
+    def narrow(self, start: int, stop: int, first_line: int | None) -> None:
+        self._part_start = self._row_start(start) if first_line is None else start
+        self.first_line = first_line or 0
+        self.stream.narrow(self._part_start, max(self._row_start(stop), self._part_start))
+
+    def _row_start(self, position: int) -> int:
+        """The first start of a line from `position` on, or the end of the file."""
+        position -= 1
+        while text := self.stream.read_at(position, GLANCE_BYTES):
+            if (end := text.find(self.newline.encode())) >= 0:
+                return position + end + 1
+            position += len(text)
+        return self.stream.size or 0
+
+    def read_on(self, more: int) -> bool:
+        """Move the end of a part on, because it lies within quotes. False if the file ends."""
+        stop = self.stream.stop
+        if stop is not None:
+            self.stream.stop = self._row_start(stop + more)
+        return stop != self.stream.stop
+
+    def covered(self, lines: int) -> tuple[int, int, int]:
+        assert self.stream.stop is not None
+        return self._part_start, self.stream.stop, lines
+
+    def locate(self, line: int) -> tuple[int, int]:
+        position, newline, left = 0, self.newline.encode(), line - 1
+        while (text := self.stream.read_at(position, CHUNK_BYTES)) and (
+            found := text.count(newline)
+        ) < left:
+            position, left = position + len(text), left - found
+        return position + len(text) - len(text.split(newline, left)[-1]), line
+
     def share_read(self) -> float | None:
         return self.stream.share_read
 
@@ -55,6 +101,7 @@ class StreamSource(Source):
 class ChunkParser:
     def __init__(self, source: StreamSource, reader: TextReader) -> None:
         self._stream, self._newline, self._reader = source.stream, ord(source.newline), reader
+        self._read_on = source.read_on
         self._chunk, self._size = bytearray(CHUNK_BYTES + 2 * CHUNK_MARGIN), 0
 
     def fetch(self) -> bool:
@@ -68,6 +115,8 @@ class ChunkParser:
                 continue
             with memoryview(self._chunk)[CHUNK_MARGIN:-CHUNK_MARGIN] as text:
                 if not (read := self._stream.read_into(text[filled:])):
+                    if filled and self._read_on(filled):
+                        continue
                     text[filled] = self._newline  # The last line may lack its end.
                     self._size = filled + 1
                     return filled > 0

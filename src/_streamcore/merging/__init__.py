@@ -1,0 +1,1 @@
+"""Combining tables that have learned side by side."""

@@ -1,0 +1,174 @@
+"""What runs on a worker. A block's outcome depends only on the block and the client's model;
+whatever a worker keeps between blocks just saves time."""
+
+import io
+import threading
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcore.errors import InputError
+from streamcore.evaluation.history import History
+from streamcore.evaluation.ledger import Ledger
+from streamcore.evaluation.options import Options
+from streamcore.evaluation.outputs import PredictionWriter
+from streamcore.evaluation.predicting import scored_batches, scoring_plan
+from streamcore.evaluation.replayer import Replayer
+from streamcore.metrics import Metrics
+from streamcore.models.base import Model
+from streamcore.scaling.layout import Block
+from streamcore.scaling.pieces import Batches, HeldRejects, PieceReader, Report
+from streamcore.scaling.replicas import State, replica
+from streamcore.sources.base import ReadOptions, Source
+from streamcore.sources.pipeline import read_batches
+
+#: Of each array of a metric: where it is not zero, and its values there.
+PackedScores = dict[str, tuple[NDArray[np.intp], NDArray[Any]]]
+NO_VERSION = -2
+
+
+@dataclass
+class Job:
+    """What stays the same for all blocks of a run."""
+
+    key: str
+    model_class: type[Model]
+    params: dict[str, Any]
+    #: The arguments of the model's history, if it has one.
+    history: dict[str, Any] | None
+    options: Options
+    reading: ReadOptions
+    #: How the log spells "no"; None for a job that only predicts.
+    negative: int | None
+
+
+@dataclass
+class Update:
+    """The client's model after `version` rounds: whole, as the last one's change, or not at all."""
+
+    version: int
+    whole: bool
+    state: State | None
+    #: What the baselines have seen so far.
+    totals: dict[str, NDArray[Any]]
+
+
+@dataclass
+class Outcome:
+    worker: str
+    reports: list[Report] = field(default_factory=list)
+    learned: State | None = None
+    scores: PackedScores = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    error: InputError | None = None
+
+
+def scores_like(scores: Metrics, totals: dict[str, NDArray[Any]]) -> Metrics:
+    """A metric without rows, but whose baselines go on from these totals."""
+    fresh = scores.clone()
+    for name, array in totals.items():
+        fresh.arrays[name][:] = array
+    return fresh
+
+
+class _Learning(Replayer):
+    """The local loop, on one piece at a time, with its outputs kept for the client."""
+
+    def learn(self, batches: Batches, report: Report) -> None:
+        self._facts.update(rows=0, rejected=0, inputs=[])
+        self._ledger, self._repeated = Ledger(self._facts["inputs"], self._notify), None
+        self._rejects = HeldRejects(self.options, report)
+        if self.options.predictions is not None and self._predictions is None:
+            self._predictions = PredictionWriter(io.BytesIO(), self.model)
+        source = Source()
+        source.name = "a piece"
+        try:
+            self._replay(source, batches, lambda rows, start: report.predictions.append(rows))
+        finally:
+            report.rows, report.entry = self._facts["rows"], self._facts["inputs"][0]
+
+
+class _Shard:
+    """A worker's copy of the model, and its open files."""
+
+    def __init__(self, job: Job, threads: int) -> None:
+        self.job, self.lock, self.version = job, threading.Lock(), NO_VERSION
+        self._options = job.options._replace(threads=job.options.threads or threads)
+        self._model, self._notices = job.model_class(**job.params), list[str]()
+        self._model.history = job.history and History(**job.history)
+        self._replica, self._spare = replica(self._model), list[Any]()
+        self._learning: _Learning | None = None
+        self.reader = PieceReader(job.reading, self._read)
+
+    def _read(self, source: Source) -> Batches:
+        if self._learning is not None:
+            return self._learning._read(source)  # type: ignore[no-any-return]
+        plan = scoring_plan(self._model, self._notices.append)
+        return read_batches(source, plan, self._options.threads, self._spare)
+
+    def work(self, block: Block, update: Update, worker: str) -> Outcome | None:
+        behind = update.version - self.version
+        if behind and (update.state is None or not (update.whole or behind == 1)):
+            return None
+        self.version = NO_VERSION  # Should anything below fail.
+        if behind and update.state is not None:
+            self._replica.follow(update.state, update.whole)
+        learns, outcome = self.job.negative is not None, Outcome(worker)
+        if learns:
+            history = self._model.history
+            scores = history.scores = scores_like(history.scores, update.totals)
+        try:
+            for piece in block:
+                outcome.reports.append(report := Report(piece.start, piece.start))
+                with closing(self.reader.batches(piece, report)) as batches:
+                    (self._learn if learns else self._predict)(batches, report)
+        except InputError as error:
+            outcome.error = error
+        if learns:
+            outcome.learned = self._replica.hand_over()
+            for name, array in scores.arrays.items():
+                places = np.flatnonzero(array != 0)
+                outcome.scores[name] = places, array.reshape(-1)[places]
+        outcome.notices, self._notices[:] = list(self._notices), []
+        self.version = update.version
+        return outcome
+
+    def _learn(self, batches: Batches, report: Report) -> None:
+        if self._learning is None:
+            negative = self.job.negative or 0
+            self._learning = _Learning(self._model, self._options, negative, self._notices.append)
+        self._learning.learn(batches, report)
+
+    def _predict(self, batches: Batches, report: Report) -> None:
+        for rows in scored_batches(self._model, batches, HeldRejects(self._options, report)):
+            report.predictions.append(rows)
+            report.rows += len(rows)
+
+
+# By job and worker, since the workers of a cluster may share a process.
+_shards: dict[tuple[str, str], _Shard] = {}
+_shards_lock = threading.Lock()
+
+
+def work(job: Job, block: Block, update: Update) -> Outcome | None:
+    """None if this worker has missed a round, and needs the whole model."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    with _shards_lock:
+        if (job.key, worker.address) not in _shards:
+            _shards[job.key, worker.address] = _Shard(job, worker.state.nthreads)
+        shard = _shards[job.key, worker.address]
+    with shard.lock:
+        return shard.work(block, update, worker.address)
+
+
+def forget(key: str) -> None:
+    with _shards_lock:
+        ended = [_shards.pop(each) for each in list(_shards) if each[0] == key]
+    for shard in ended:
+        if shard.lock.acquire(blocking=False):  # A block that is under way keeps its files.
+            shard.reader.close()
