@@ -27,11 +27,12 @@ class Piece(NamedTuple):
     path: str
     start: int
     stop: int
-    streamed: bool
     #: None until the pieces before this one are read.
     first_line: int | None
-    #: Where the file ends, for the worker to check that it sees the same one.
+    #: Where the file ends; None for a stream.
     end: int | None
+    #: The latest time that is known to come before.
+    clock: float
 
 
 Block = list[Piece]
@@ -50,6 +51,8 @@ class Cursor:
     unit: str
     most_rows: float = math.inf
     done: bool = False
+    #: The latest time read so far in this file and those before it.
+    clock: float = -math.inf
 
     @classmethod
     def at_start(cls, file: int, source: Source) -> "Cursor":
@@ -66,7 +69,7 @@ class Cursor:
         # A worker may have another working directory.
         path = self.name if is_remote(self.name) else str(Path(self.name).absolute())
         line = self.line if start == self.position else None
-        return Piece(self.file, self.name, path, start, stop, self.end is None, line, self.end)
+        return Piece(self.file, self.name, path, start, stop, line, self.end, self.clock)
 
 
 def check_files(inputs: Inputs) -> None:

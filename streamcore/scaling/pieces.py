@@ -1,5 +1,6 @@
 """Reading pieces of files on a worker."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -32,6 +33,9 @@ class Report:
     #: As the ledger of a source of its own has it.
     entry: Entry | None = None
     rows: int = 0
+    #: The range of its times.
+    earliest: float = math.inf
+    clock: float = -math.inf
     predictions: list[NDArray[np.float64]] = field(default_factory=list)
     #: Each with its line, counted from the piece's `first_line` or else from 0.
     skipped: list[tuple[int, BadRow]] = field(default_factory=list)
@@ -103,11 +107,11 @@ class PieceReader:
 
     def batches(self, piece: Piece, report: Report) -> Batches:
         """The piece's rows. Once they are through, the report says where they truly lay."""
-        if piece.streamed:
+        if piece.end is None:
             yield from self._streamed(piece, report)
             return
         with closing(self._open(piece)) as source:
-            if (extent := source.extent()) is None or extent.stop < (piece.end or 0):
+            if (extent := source.extent()) is None or extent.stop < piece.end:
                 raise InputError(f"{piece.name} has shrunk, or a worker sees another file there")
             source.narrow(piece.start, piece.stop, piece.first_line)
             lines = 0
@@ -116,7 +120,7 @@ class PieceReader:
                     lines += batch.lines
                     yield batch
             report.start, report.stop, report.lines = source.covered(lines)
-            report.ends_file = report.stop >= (piece.end or 0)
+            report.ends_file = report.stop >= piece.end
 
     def _streamed(self, piece: Piece, report: Report) -> Iterator[Batch]:
         stream = self._streams.pop(piece.file, None)

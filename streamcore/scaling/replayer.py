@@ -78,6 +78,8 @@ class ShardedReplayer(Replayer):
     def _replay(self, source: Source, batches: Any, write: Callable[[Floats, int], None]) -> None:
         """Only finds the source's first new row. `_finish` has them all learned."""
         cursor = Cursor.at_start(len(self._cursors), source)
+        if self._facts["clock"] is not None:
+            cursor.clock = self._facts["clock"]
         with closing(batches):
             reading, unread = self._ledger.unread(source, batches)
             resumes = reading.entry["rows"] > 0
@@ -121,8 +123,11 @@ class ShardedReplayer(Replayer):
             rounds.merge([outcome for _, outcome in counted])
             for block, outcome in counted:
                 self._count(block, outcome, totals)
+            rounds.advance(counted)
+            # A resumed run goes on in the first unfinished file, so the clock is that file's.
+            at = next((cursor for cursor in self._cursors if not cursor.done), self._cursors[-1])
+            self._facts["clock"] = at.clock if at.clock > -math.inf else None
             self._consistent = True
-        rounds.advance(counted)
         if (error := counted[0][1].error) is not None:
             raise error
 

@@ -1,5 +1,6 @@
 """The client's side of a round: send blocks out, see them through, and put the outputs in order."""
 
+import math
 import pickle
 import tempfile
 from collections import Counter
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import IO, Any, NamedTuple
 from uuid import uuid4
 
@@ -61,7 +63,7 @@ class Rounds:
         """The blocks that count, with their outcomes. The next round deals the others out again."""
         outcomes = self._see_through(blocks, totals)
         labels, ends = self.replica.model.facts.get("labels"), dict[int, int]()
-        counted: list[tuple[Block, Outcome]] = []
+        counted, clock = list[tuple[Block, Outcome]](), -math.inf
         for block, outcome in zip(blocks, outcomes, strict=True):
             first = block[0]
             # Only the first block is sure of its line numbers, and that no error comes before.
@@ -69,6 +71,9 @@ class Rounds:
                 break
             if first.first_line is None and outcome.reports[0].start != ends[first.file]:
                 break  # The cut fell within quotes.
+            if any(report.earliest < clock for report in outcome.reports):
+                break  # Its times go back, which it can only see once it comes first.
+            clock = max(clock, outcome.reports[-1].clock)
             counted.append((block, outcome))
             ends[block[-1].file] = outcome.reports[-1].stop
             if outcome.error or (outcome.learned and outcome.learned.facts.get("labels") != labels):
@@ -95,7 +100,7 @@ class Rounds:
                 try:
                     if (outcome := future.result()) is not None:
                         outcomes[number], self._versions[outcome.worker] = outcome, self._version
-                        streams = (piece.file for piece in blocks[number] if piece.streamed)
+                        streams = (piece.file for piece in blocks[number] if piece.end is None)
                         self._readers |= dict.fromkeys(streams, outcome.worker)
                 except (KilledWorker, CancelledError) as error:
                     loss = error
@@ -148,7 +153,9 @@ class Rounds:
                         self._waiting[piece.file] = tempfile.TemporaryFile()  # noqa: SIM115
                     pickle.dump(report, self._waiting[piece.file])
                 cursor.position, cursor.done = report.stop, report.ends_file
-                cursor.line += report.lines
+                cursor.line, cursor.clock = cursor.line + report.lines, report.clock
+        for before, cursor in pairwise(self.cursors):
+            cursor.clock = max(before.clock, cursor.clock)
         self._catch_up()
 
     def _catch_up(self) -> None:

@@ -78,7 +78,9 @@ class _Learning(Replayer):
     """The local loop, on one piece at a time, with its outputs kept for the client."""
 
     def learn(self, batches: Batches, report: Report) -> None:
-        self._facts.update(rows=0, rejected=0, inputs=[])
+        self._facts.update(rows=0, rejected=0, inputs=[], clock=report.clock)
+        if self.options.time is not None:
+            batches = _noting_earliest(batches, report)
         self._ledger, self._repeated = Ledger(self._facts["inputs"], self._notify), None
         self._rejects = HeldRejects(self.options, report)
         if self.options.predictions is not None and self._predictions is None:
@@ -89,6 +91,14 @@ class _Learning(Replayer):
             self._replay(source, batches, lambda rows, start: report.predictions.append(rows))
         finally:
             report.rows, report.entry = self._facts["rows"], self._facts["inputs"][0]
+            report.clock = self._facts["clock"]
+
+
+def _noting_earliest(batches: Batches, report: Report) -> Batches:
+    for batch in batches:
+        times = batch.info["time"]
+        report.earliest = float(times.min(where=times >= report.clock, initial=report.earliest))
+        yield batch
 
 
 class _Shard:
@@ -122,7 +132,8 @@ class _Shard:
             scores = history.scores = scores_like(history.scores, update.totals)
         try:
             for piece in block:
-                outcome.reports.append(report := Report(piece.start, piece.start))
+                clock = max([piece.clock, *(each.clock for each in outcome.reports[-1:])])
+                outcome.reports.append(report := Report(piece.start, piece.start, clock=clock))
                 with closing(self.reader.batches(piece, report)) as batches:
                     (self._learn if learns else self._predict)(batches, report)
         except InputError as error:
