@@ -79,6 +79,7 @@ def replay(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 @click.option("-o", "--output", default="-", metavar="FILE", help="A CSV file (default stdout).")
 @options.files
 @options.running
+@options.cluster
 def predict(model: str, logs: tuple[str, ...], **settings: Any) -> None:
     """Write MODEL's prediction for each row of LOGS."""
     with reporting() as terminal:

@@ -91,7 +91,10 @@ def replay(data: Any, **options: Any) -> Run:
         history = model.history
         rows_before = history.facts["rows"]
         notify = notifier(settings, notices)
-        Replayer(model, settings, _negative_spelling(inputs, settings), notify).run(inputs)
+        replayer = Replayer
+        if settings.distributed or settings.shards or settings.sync_every:
+            from streamcore.scaling.replayer import ShardedReplayer as replayer
+        replayer(model, settings, _negative_spelling(inputs, settings), notify).run(inputs)
     tally = history.tally()
     return Run(
         model=model.learner if isinstance(model, Foreign) else model,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +86,15 @@ class Model(Persistent, ModelCore):
             for batch in batches:
                 self._run_batch(batch, start, labels[start:], weights[start:], None)
                 start += len(batch)
+
+    def merge(self, other: Self, ancestor: Self | None = None) -> None:
+        """Take in what `other` has learned from other rows; see docs/scaling.md.
+
+        ancestor: what both were copied from, if it had learned anything. That counts once.
+        """
+        from streamcore.scaling.merging import merge
+
+        merge(self, other, ancestor)
 
     def _outputs_many(self, X: Any) -> NDArray[np.float64]:
         with self._reading():
