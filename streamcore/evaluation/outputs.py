@@ -55,6 +55,11 @@ def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
+def names_classes(model: Model) -> bool:
+    """Whether a prediction is a class with its probability, and not one number."""
+    return isinstance(model, Classifier) and len(model.classes) != 2
+
+
 def served(model: Model, outputs: NDArray[np.float64], by_label: bool) -> NDArray[np.float64]:
     """One row of numbers per prediction: a value, or a class's number and its probability."""
     if by_label:
@@ -69,7 +74,7 @@ class PredictionWriter:
 
     def __init__(self, stream: BinaryIO, model: Model) -> None:
         self._stream, self._model = stream, model
-        self.by_label = isinstance(model, Classifier) and len(model.classes) != 2
+        self.by_label = names_classes(model)
         stream.write(b"prediction,probability\n" if self.by_label else b"prediction\n")
 
     def write(self, rows: NDArray[np.float64]) -> None:

@@ -16,11 +16,12 @@ from streamcore.evaluation.outputs import (
     PredictionWriter,
     Rejects,
     check_outputs,
+    names_classes,
     output_stream,
     served,
 )
 from streamcore.evaluation.run import notifier
-from streamcore.models.base import Classifier, Model
+from streamcore.models.base import Model
 from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.sources.files import Inputs
 from streamcore.sources.pipeline import read_batches
@@ -46,7 +47,7 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
     if model.schema is not None and not model.schema.has_header:
         settings = settings._replace(separator=settings.separator or saved.get("separator"))
     notify = notifier(settings, [])
-    by_label = _by_label(model)
+    by_label = names_classes(model)
     parts = [np.zeros((0, 1 + by_label))]
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(closing(Inputs(data, settings.reading(model.schema))))
@@ -72,10 +73,6 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
         return numbers
     labels = np.array([*(model._labels or ()), None], object)
     return labels[np.nan_to_num(numbers, nan=-1).astype(np.intp)]
-
-
-def _by_label(model: Model) -> bool:
-    return isinstance(model, Classifier) and len(model.classes) != 2
 
 
 def scoring_plan(model: Model, notify: Callable[[str], None]) -> Plan:
@@ -104,7 +101,7 @@ def scored_batches(
         outputs, faults = _predict_batch(model, batch)
         for row in sorted(faults):
             rejects.refuse(batch, row, faults[row])
-        predictions = served(model, outputs, _by_label(model))
+        predictions = served(model, outputs, names_classes(model))
         predictions[list(faults)] = math.nan
         yield predictions
 

@@ -13,6 +13,7 @@ from streamcore.evaluation.replayer import Floats, Replayer
 from streamcore.models.base import Model
 from streamcore.scaling.cluster import connected, live_workers
 from streamcore.scaling.layout import Block, Cursor, check_files, next_blocks
+from streamcore.scaling.merging import refusal
 from streamcore.scaling.rounds import Rounds
 from streamcore.scaling.worker import Outcome, scores_like
 from streamcore.sources.base import Source
@@ -42,7 +43,8 @@ def check_shardable(model: Model, options: Options) -> None:
     if isinstance(model, Foreign):
         raise ValueError("only streamcore's own models can be sharded")
     try:
-        model.clone().merge(model.clone())
+        if refusal(model) is not None:  # It may have a `merge` of its own.
+            model.clone().merge(model.clone())
     except ValueError as error:
         raise ValueError(f"shards merge their models, but {error}") from None
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcore.evaluation.options import Options
-from streamcore.evaluation.outputs import Outputs
+from streamcore.evaluation.outputs import Outputs, names_classes
 from streamcore.models.base import Model
 from streamcore.scaling import worker
 from streamcore.scaling.cluster import live_workers, portable
@@ -43,7 +43,8 @@ class Rounds:
         self._client, self._outputs, self.replica = client, outputs, replica(model)
         history = model.history and model.history.params
         key, sent = f"streamcore-{uuid4().hex}", portable(options)
-        self._job = Job(key, type(model), model.params, history, sent, reading, negative)
+        by_label = names_classes(model)
+        self._job = Job(key, type(model), model.params, history, sent, reading, negative, by_label)
         self.cursors = cursors
         self._version = 0
         self._change: State | None = None

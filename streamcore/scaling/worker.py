@@ -3,8 +3,9 @@ whatever a worker keeps between blocks just saves time."""
 
 import io
 import threading
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ class Job:
     reading: ReadOptions
     #: How the log spells "no"; None for a job that only predicts.
     negative: int | None
+    #: Whether predictions name a class. That is settled before any new classes come.
+    by_label: bool
 
 
 @dataclass
@@ -77,14 +80,18 @@ def scores_like(scores: Metrics, totals: dict[str, NDArray[Any]]) -> Metrics:
 class _Learning(Replayer):
     """The local loop, on one piece at a time, with its outputs kept for the client."""
 
+    def __init__(self, model: Model, job: Job, notify: Callable[[str], None]) -> None:
+        super().__init__(model, job.options, job.negative or 0, notify)
+        if job.options.predictions is not None:
+            self._predictions = PredictionWriter(io.BytesIO(), model)
+            self._predictions.by_label = job.by_label
+
     def learn(self, batches: Batches, report: Report) -> None:
         self._facts.update(rows=0, rejected=0, inputs=[], clock=report.clock)
         if self.options.time is not None:
             batches = _noting_earliest(batches, report)
         self._ledger, self._repeated = Ledger(self._facts["inputs"], self._notify), None
         self._rejects = HeldRejects(self.options, report)
-        if self.options.predictions is not None and self._predictions is None:
-            self._predictions = PredictionWriter(io.BytesIO(), self.model)
         source = Source()
         source.name = "a piece"
         try:
@@ -105,8 +112,9 @@ class _Shard:
     """A worker's copy of the model, and its open files."""
 
     def __init__(self, job: Job, threads: int) -> None:
-        self.job, self.lock, self.version = job, threading.Lock(), NO_VERSION
         self._options = job.options._replace(threads=job.options.threads or threads)
+        self.job = replace(job, options=self._options)
+        self.lock, self.version = threading.Lock(), NO_VERSION
         self._model, self._notices = job.model_class(**job.params), list[str]()
         self._model.history = job.history and History(**job.history)
         self._replica, self._spare = replica(self._model), list[Any]()
@@ -149,8 +157,7 @@ class _Shard:
 
     def _learn(self, batches: Batches, report: Report) -> None:
         if self._learning is None:
-            negative = self.job.negative or 0
-            self._learning = _Learning(self._model, self._options, negative, self._notices.append)
+            self._learning = _Learning(self._model, self.job, self._notices.append)
         self._learning.learn(batches, report)
 
     def _predict(self, batches: Batches, report: Report) -> None:
