@@ -56,18 +56,16 @@ class Cursor:
 
     @classmethod
     def at_start(cls, file: int, source: Source) -> "Cursor":
-        if source.path is None:
-            raise ValueError(f"{source.name} cannot be shared out: it can only be read once")
+        path = check_rereadable(source)
         if (extent := source.extent()) is None:
-            size = math.inf if is_remote(source.path) else Path(source.path).stat().st_size
-            return cls(file, source.path, 0, 0, None, 1, source.unit, size / LEAST_ROW_BYTES)
+            size = math.inf if is_remote(path) else Path(path).stat().st_size
+            return cls(file, path, 0, 0, None, 1, source.unit, size / LEAST_ROW_BYTES)
         start, end, per_row = extent
         line = source.first_line
-        return cls(file, source.path, start, line, end, per_row, source.unit, done=start >= end)
+        return cls(file, path, start, line, end, per_row, source.unit, done=start >= end)
 
     def piece(self, start: int, stop: int) -> Piece:
-        # A worker may have another working directory.
-        path = self.name if is_remote(self.name) else str(Path(self.name).absolute())
+        path = path_for_workers(self.name)
         line = self.line if start == self.position else None
         return Piece(self.file, self.name, path, start, stop, line, self.end, self.clock)
 
@@ -78,6 +76,19 @@ def check_files(inputs: Inputs) -> None:
             "workers read their own rows, so they need files, not data that is in this process; "
             "write it to Parquet first"
         )
+
+
+def check_rereadable(source: Source) -> str:
+    if source.path is None:
+        raise ValueError(
+            f"workers read their own rows, but {source.name} can only be read once; save it to a file"
+        )
+    return source.path
+
+
+def path_for_workers(path: str) -> str:
+    """They may have another working directory."""
+    return path if is_remote(path) else str(Path(path).absolute())
 
 
 def next_blocks(cursors: list[Cursor], shards: int, rows: int) -> list[Block]:

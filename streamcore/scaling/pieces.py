@@ -91,19 +91,24 @@ def _part(batch: Batch, first: int, size: int) -> Batch:
     return part
 
 
+def open_for_client(path: str, name: str, options: ReadOptions) -> Source:
+    """The file, under the name by which the client knows it."""
+    try:
+        source = open_file(path, options)
+    except FileNotFoundError:
+        raise InputError(
+            f"a worker cannot find {path}; every worker needs the logs at the same paths"
+        ) from None
+    source.name = name
+    return source
+
+
 class PieceReader:
     def __init__(self, options: ReadOptions, read: Read) -> None:
         self._options, self._read, self._streams = options, read, dict[int, _Stream]()
 
     def _open(self, piece: Piece) -> Source:
-        try:
-            source = open_file(piece.path, self._options)
-        except FileNotFoundError:
-            raise InputError(
-                f"a worker cannot find {piece.path}; every worker needs the logs at the same paths"
-            ) from None
-        source.name = piece.name
-        return source
+        return open_for_client(piece.path, piece.name, self._options)
 
     def batches(self, piece: Piece, report: Report) -> Batches:
         """The piece's rows. Once they are through, the report says where they truly lay."""

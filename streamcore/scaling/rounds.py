@@ -23,6 +23,7 @@ from streamcore.scaling.cluster import live_workers, portable
 from streamcore.scaling.layout import Block, Cursor
 from streamcore.scaling.pieces import Report
 from streamcore.scaling.replicas import State, replica
+from streamcore.scaling.totals import Baselines
 from streamcore.scaling.worker import Job, Outcome, Update
 from streamcore.sources.base import ReadOptions
 
@@ -41,7 +42,7 @@ class Rounds:
         outputs: Outputs,
     ) -> None:
         self._client, self._outputs, self.replica = client, outputs, replica(model)
-        history = model.history and model.history.params
+        history = model.history and model.history.params | {"blank": None}
         key, sent = f"streamcore-{uuid4().hex}", portable(options)
         by_label = names_classes(model)
         self._job = Job(key, type(model), model.params, history, sent, reading, negative, by_label)
@@ -60,9 +61,9 @@ class Rounds:
         with suppress(Exception):  # If the cluster is gone, so is what it held.
             self._client.run(worker.forget, self._job.key, on_error="ignore")
 
-    def run(self, blocks: list[Block], totals: dict[str, Any]) -> list[tuple[Block, Outcome]]:
+    def run(self, blocks: list[Block], seen: Baselines) -> list[tuple[Block, Outcome]]:
         """The blocks that count, with their outcomes. The next round deals the others out again."""
-        outcomes = self._see_through(blocks, totals)
+        outcomes = self._see_through(blocks, seen)
         labels, ends = self.replica.model.facts.get("labels"), dict[int, int]()
         counted, clock = list[tuple[Block, Outcome]](), -math.inf
         for block, outcome in zip(blocks, outcomes, strict=True):
@@ -85,7 +86,7 @@ class Rounds:
         self._change = self.replica.merge([o.learned for o in outcomes if o.learned is not None])
         self._version += 1
 
-    def _see_through(self, blocks: list[Block], totals: dict[str, Any]) -> list[Outcome]:
+    def _see_through(self, blocks: list[Block], seen: Baselines) -> list[Outcome]:
         from distributed import KilledWorker
 
         outcomes: dict[int, Outcome] = {}
@@ -93,7 +94,7 @@ class Rounds:
         for attempt in range(ATTEMPTS):
             waiting = {n: block for n, block in enumerate(blocks) if n not in outcomes}
             try:
-                futures = self._submit(waiting, totals, all_whole=attempt > 0)
+                futures = self._submit(waiting, seen, all_whole=attempt > 0)
             except (OSError, CancelledError) as error:  # A worker died as it took the model.
                 loss = error
                 continue
@@ -110,7 +111,7 @@ class Rounds:
         raise ConnectionError(f"the cluster failed a round {ATTEMPTS} times: {loss}")
 
     def _submit(
-        self, blocks: dict[int, Block], totals: dict[str, Any], all_whole: bool
+        self, blocks: dict[int, Block], seen: Baselines, all_whole: bool
     ) -> dict[int, Any]:
         load, sent, futures = Counter(dict.fromkeys(live_workers(self._client), 0)), {}, {}
         homes = {n: self._readers.get(block[0].file) for n, block in blocks.items()}
@@ -123,7 +124,7 @@ class Rounds:
             need = 2 if all_whole else min(behind, 2)
             if need not in sent:
                 state = self.replica.whole() if need == 2 else self._change if need else None
-                update = Update(self._version, need == 2, state, totals)
+                update = Update(self._version, need == 2, state, seen)
                 (sent[need],) = self._client.scatter([update], workers=[home], hash=False)
             futures[number] = self._client.submit(
                 partial(worker.work, self._job, block),

@@ -23,11 +23,10 @@ from streamcore.models.base import Model
 from streamcore.scaling.layout import Block
 from streamcore.scaling.pieces import Batches, HeldRejects, PieceReader, Report
 from streamcore.scaling.replicas import State, replica
+from streamcore.scaling.totals import Baselines, BlockTotals, block_totals, start_block
 from streamcore.sources.base import ReadOptions, Source
 from streamcore.sources.pipeline import read_batches
 
-#: Of each array of a metric: where it is not zero, and its values there.
-PackedScores = dict[str, tuple[NDArray[np.intp], NDArray[Any]]]
 NO_VERSION = -2
 
 
@@ -55,8 +54,7 @@ class Update:
     version: int
     whole: bool
     state: State | None
-    #: What the baselines have seen so far.
-    totals: dict[str, NDArray[Any]]
+    seen: Baselines
 
 
 @dataclass
@@ -64,17 +62,9 @@ class Outcome:
     worker: str
     reports: list[Report] = field(default_factory=list)
     learned: State | None = None
-    scores: PackedScores = field(default_factory=dict)
+    totals: BlockTotals | None = None
     notices: list[str] = field(default_factory=list)
     error: InputError | None = None
-
-
-def scores_like(scores: Metrics, totals: dict[str, NDArray[Any]]) -> Metrics:
-    """A metric without rows, but whose baselines go on from these totals."""
-    fresh = scores.clone()
-    for name, array in totals.items():
-        fresh.arrays[name][:] = array
-    return fresh
 
 
 class _Learning(Replayer):
@@ -136,8 +126,7 @@ class _Shard:
             self._replica.follow(update.state, update.whole)
         learns, outcome = self.job.negative is not None, Outcome(worker)
         if learns:
-            history = self._model.history
-            scores = history.scores = scores_like(history.scores, update.totals)
+            start_block(self._model.history, update.seen)
         try:
             for piece in block:
                 clock = max([piece.clock, *(each.clock for each in outcome.reports[-1:])])
@@ -148,9 +137,7 @@ class _Shard:
             outcome.error = error
         if learns:
             outcome.learned = self._replica.hand_over()
-            for name, array in scores.arrays.items():
-                places = np.flatnonzero(array != 0)
-                outcome.scores[name] = places, array.reshape(-1)[places]
+            outcome.totals = block_totals(self._model.history)
         outcome.notices, self._notices[:] = list(self._notices), []
         self.version = update.version
         return outcome

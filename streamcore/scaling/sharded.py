@@ -15,7 +15,8 @@ from streamcore.scaling.cluster import connected, live_workers
 from streamcore.scaling.layout import Block, Cursor, check_files, next_blocks
 from streamcore.scaling.merging import refusal
 from streamcore.scaling.rounds import Rounds
-from streamcore.scaling.worker import Outcome, scores_like
+from streamcore.scaling.totals import Baselines, add_block, baselines
+from streamcore.scaling.worker import Outcome
 from streamcore.sources.base import Source
 from streamcore.sources.files import Inputs
 
@@ -30,16 +31,21 @@ UNSHARDABLE = {
     "sort": "it needs all rows in one place; sort the files first",
     "passes": "later passes replay rows that one process has kept",
     "monitor": "it watches one model on one sequence of rows",
+    "guard": "it judges and rolls back one model on one sequence of rows",
 }
 
 
 def check_shardable(model: Model, options: Options) -> None:
-    if not options.distributed:
-        raise ValueError("--shards and --sync-every need --workers or --scheduler")
+    settings = options._asdict() | {"guard": options.settings().get("guard")}
     for name, reason in UNSHARDABLE.items():
-        value = getattr(options, name)
+        value = settings[name]
         if value is not None and value is not False and (name, value) != ("passes", 1):
             raise ValueError(f"{flag(name)} cannot be sharded: {reason}")
+    if isinstance(options.settings().get("every"), int):
+        raise ValueError(
+            "--every in rows cannot be sharded: a shard does not know how many rows come before "
+            "its own; give a duration, with --time"
+        )
     if isinstance(model, Foreign):
         raise ValueError("only streamcore's own models can be sharded")
     try:
@@ -117,14 +123,12 @@ class ShardedReplayer(Replayer):
                     options.on_progress(self._facts["rows"], rounds.share_done())
 
     def _round(self, rounds: Rounds, blocks: list[Block]) -> None:
-        arrays = self.history.scores.arrays
-        totals = {name: arrays[name].copy() for name in arrays.keys() & {"totals", "class weights"}}
-        counted = rounds.run(blocks, totals)
+        counted = rounds.run(blocks, seen := baselines(self.history))
         with self._interrupts.held():
             self._consistent = False
             rounds.merge([outcome for _, outcome in counted])
             for block, outcome in counted:
-                self._count(block, outcome, totals)
+                self._count(block, outcome, seen)
             rounds.advance(counted)
             # A resumed run goes on in the first unfinished file, so the clock is that file's.
             at = next((cursor for cursor in self._cursors if not cursor.done), self._cursors[-1])
@@ -133,12 +137,9 @@ class ShardedReplayer(Replayer):
         if (error := counted[0][1].error) is not None:
             raise error
 
-    def _count(self, block: Block, outcome: Outcome, totals: dict[str, Any]) -> None:
-        scores = self.history.scores
-        theirs = scores.clone()
-        for name, (places, values) in outcome.scores.items():
-            theirs.arrays[name].reshape(-1)[places] = values
-        scores.merge(theirs, scores_like(scores, totals))
+    def _count(self, block: Block, outcome: Outcome, seen: Baselines) -> None:
+        assert outcome.totals is not None
+        add_block(self.history, outcome.totals, seen)
         for piece, report in zip(block, outcome.reports, strict=False):
             assert report.entry is not None
             self._facts["rows"] += report.rows
