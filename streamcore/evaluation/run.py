@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from _streamcore.core.threads import core_count
 from streamcore.evaluation.choice import model_class
@@ -68,15 +68,20 @@ def replay(data: Any, **options: Any) -> Run:
         reading = settings.reading(getattr(model or settings.model, "schema", None))
         inputs = cleanup.enter_context(closing(Inputs(data, reading)))
         notify, sweep = notifier(settings, notices), None
+        start_sweep, new_replayer = _start_sweep, cast(Any, Replayer)
+        if settings.distributed or settings.shards or settings.sync_every:
+            scaling = import_module("streamcore.scaling")
+            start_sweep, new_replayer = scaling.start_sweep, scaling.replayer
         if settings.grid is not None:
-            sweep, settings = _start_sweep(inputs, settings, notify)
+            sweep, settings = start_sweep(inputs, settings, notify)
             model = cleanup.enter_context(closing(sweep)).model
         elif model is None or model.history is None:
             model, settings = start(inputs, settings)
         if settings.save and isinstance(model, Foreign):
             model.save(settings.save)
         rows_before = model.history.facts["rows"]
-        replayer = Replayer(model, settings, _negative_spelling(inputs, settings), notify, sweep)
+        negative = _negative_spelling(inputs, settings)
+        replayer = new_replayer(model, settings, negative, notify, sweep)
         replayer.run(inputs)
     model = replayer.model
     if (guard := model.history.guard) is not None and not guard.facts["judged"]:
