@@ -243,7 +243,9 @@ class Rolling(Metrics, RecentScores):
     def _take_in(self, other: Self, ancestor: Self) -> None:
         ring = self.arrays["ring"]
         rows = np.arange(max(ancestor.count, other.count - len(ring)), other.count)
-        ring[(rows + self.count - ancestor.count) % len(ring)] = other.arrays["ring"][rows % len(ring)]
+        ring[(rows + self.count - ancestor.count) % len(ring)] = other.arrays["ring"][
+            rows % len(ring)
+        ]
 
     @classmethod
     def _as_outputs(cls, labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:

@@ -12,8 +12,8 @@ from bench.clicklog import STREAMCORE, click_log, process
 from bench.harness import Result, best_seconds, case
 from streamcore.evaluation.options import Options
 from streamcore.scaling.cluster import connected
-from streamcore.scaling.sharded import DEFAULT_SYNC_ROWS
 from streamcore.scaling.replicas import TableReplica
+from streamcore.scaling.sharded import DEFAULT_SYNC_ROWS
 
 ROWS, HELD_OUT_SHARE = 4_000_000, 0.05
 OPTIMIZERS = "adagrad", "ftrl", "auto"

@@ -79,7 +79,9 @@ def scoring_plan(model: Model, notify: Callable[[str], None]) -> Plan:
     saved = {} if model.history is None else model.history.settings
     facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
     unread = [saved[name] for name in ("label", "weight", "time") if name in saved]
-    return model._plan()._replace(facts=facts, dropped=unread + saved.get("drop", []), notify=notify)
+    return model._plan()._replace(
+        facts=facts, dropped=unread + saved.get("drop", []), notify=notify
+    )
 
 
 def _predict_here(model: Model, inputs: Inputs, options: Options, outputs: Outputs) -> None:

@@ -36,7 +36,9 @@ def connected(options: Options) -> Iterator[Any]:
         ) from None
     if options.client is not None:
         if not isinstance(options.client, Client) or options.client.asynchronous:
-            raise ValueError(f"client must be a blocking distributed.Client, not {options.client!r}")
+            raise ValueError(
+                f"client must be a blocking distributed.Client, not {options.client!r}"
+            )
         yield options.client
         return
     with ExitStack() as cleanup:

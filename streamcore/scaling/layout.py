@@ -81,7 +81,7 @@ def check_files(inputs: Inputs) -> None:
 def check_rereadable(source: Source) -> str:
     if source.path is None:
         raise ValueError(
-            f"workers read their own rows, but {source.name} can only be read once; save it to a file"
+            f"workers read their own rows, but {source.name} can only be read once; save it first"
         )
     return source.path
 

@@ -4,16 +4,12 @@ import math
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from uuid import uuid4
-
-import numpy as np
-from numpy.typing import NDArray
 
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.outputs import Outputs, names_classes
@@ -110,9 +106,7 @@ class Rounds:
                 return [outcomes[number] for number in range(len(blocks))]
         raise ConnectionError(f"the cluster failed a round {ATTEMPTS} times: {loss}")
 
-    def _submit(
-        self, blocks: dict[int, Block], seen: Baselines, all_whole: bool
-    ) -> dict[int, Any]:
+    def _submit(self, blocks: dict[int, Block], seen: Baselines, all_whole: bool) -> dict[int, Any]:
         load, sent, futures = Counter(dict.fromkeys(live_workers(self._client), 0)), {}, {}
         homes = {n: self._readers.get(block[0].file) for n, block in blocks.items()}
         load.update(home for home in homes.values() if home in load)

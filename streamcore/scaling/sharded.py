@@ -117,7 +117,11 @@ class ShardedReplayer(Replayer):
             most, every = options.sync_every or DEFAULT_SYNC_ROWS, options.checkpoint_every
             while blocks := next_blocks(cursors, *round_size(self._rows_seen(), shards, most)):
                 self._round(rounds, blocks)
-                if options.save and every and self._rows_seen() // every > self._saved_rows // every:
+                if (
+                    options.save
+                    and every
+                    and self._rows_seen() // every > self._saved_rows // every
+                ):
                     self._save()
                 if options.on_progress is not None:
                     options.on_progress(self._facts["rows"], rounds.share_done())

@@ -37,7 +37,7 @@ REFUSED = {
 
 @dataclass
 class Share:
-    """One worker's settings. The grid's `first` decides how all read the log, as it does locally."""
+    """One worker's settings. The grid's `first` decides how all read the log, as locally."""
 
     first: Setting
     settings: list[Setting]
@@ -139,14 +139,18 @@ class ClusterSweep:
                 check_files(conversions)
                 read += (paths := [check_rereadable(source) for source in conversions])
             sent = sent._replace(conversions=list(map(path_for_workers, paths)))
-        check_outputs({flag(name): getattr(given, name) for name in ("save", "report", *TABLES)}, read)
+        check_outputs(
+            {flag(name): getattr(given, name) for name in ("save", "report", *TABLES)}, read
+        )
         settings = settings_of(sent)
         share = partial(Share, settings[0], files=files, reading=inputs.options)
         with connected(given) as client:
             count = min(len(live_workers(client)), len(settings))
             cuts = [len(settings) * n // count for n in range(count + 1)]
             groups = [settings[start:stop] for start, stop in pairwise(cuts)]
-            finish = self._race(client, [share(g, count == 1, negative=self.negative) for g in groups])
+            finish = self._race(
+                client, [share(g, count == 1, negative=self.negative) for g in groups]
+            )
             if finish is None:
                 self._notify("all of one worker's settings overflow, so one worker runs the grid")
                 finish = self._race(client, [share(settings, True, negative=self.negative)])

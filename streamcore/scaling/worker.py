@@ -8,9 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from streamcore.errors import InputError
 from streamcore.evaluation.history import History
 from streamcore.evaluation.ledger import Ledger
@@ -18,7 +15,6 @@ from streamcore.evaluation.options import Options
 from streamcore.evaluation.outputs import PredictionWriter
 from streamcore.evaluation.predicting import scored_batches, scoring_plan
 from streamcore.evaluation.replayer import Replayer
-from streamcore.metrics import Metrics
 from streamcore.models.base import Model
 from streamcore.scaling.layout import Block
 from streamcore.scaling.pieces import Batches, HeldRejects, PieceReader, Report

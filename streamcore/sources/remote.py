@@ -52,7 +52,9 @@ def remote_files(url: str) -> list[str]:
         # To fsspec, every web page is a folder of its links.
         on_web = "http" in files.protocol
         if "*" in path or (not on_web and {"?", "["} & set(path)):
-            found = [p for p, info in files.glob(path, detail=True).items() if info["type"] == "file"]
+            found = [
+                p for p, info in files.glob(path, detail=True).items() if info["type"] == "file"
+            ]
         elif on_web or files.info(path)["type"] != "directory":
             return [url]
         else:
