@@ -91,7 +91,7 @@ class Metrics(Persistent, Scores):
             self.arrays[name] += other.arrays[name] - ancestor.arrays[name]
 
     def _set_totals(self, **values: float) -> None:
-        self.arrays["totals"][:] = list((self._totals() | values).values())  # type: ignore[attr-defined]
+        self.arrays["totals"][:] = list((self._totals() | values).values())
 
     @staticmethod
     def _as_outputs(labels: NDArray[Any], predictions: NDArray[Any]) -> NDArray[Any]:

@@ -13,7 +13,6 @@ from bench.harness import Result, best_seconds, case
 from streamcore.evaluation.options import Options
 from streamcore.scaling.cluster import connected
 from streamcore.scaling.replicas import TableReplica
-from streamcore.scaling.sharded import DEFAULT_SYNC_ROWS
 
 ROWS, HELD_OUT_SHARE = 4_000_000, 0.05
 OPTIMIZERS = "adagrad", "ftrl", "auto"
@@ -79,7 +78,7 @@ def two_workers(space):
 def rounds(space):
     """The terms of the formula in docs/scaling.md, and its projections. Each line compares the
     projected time of a round with that of one process on the same rows."""
-    rows = space.rows(DEFAULT_SYNC_ROWS)
+    rows = space.rows(1_000_000)
     start, *blocks = split_log(space, "rounds", rows, rows, rows)
     per_block = _seconds_per_block(start)
     for optimizer in "adagrad", "auto":

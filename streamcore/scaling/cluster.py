@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -28,14 +29,13 @@ def connected(options: Options) -> Iterator[Any]:
     if len(given) > 1:
         raise ValueError(f"{' and '.join(map(flag, given))} each name a cluster; choose one")
     try:
-        import dask
-        from distributed import Client, LocalCluster
+        dask, distributed = import_module("dask"), import_module("distributed")
     except ImportError as error:
         raise ValueError(
             f"a distributed run needs Dask ({error}); pip install 'streamcore-ml[dask]'"
         ) from None
     if options.client is not None:
-        if not isinstance(options.client, Client) or options.client.asynchronous:
+        if not isinstance(options.client, distributed.Client) or options.client.asynchronous:
             raise ValueError(
                 f"client must be a blocking distributed.Client, not {options.client!r}"
             )
@@ -47,7 +47,7 @@ def connected(options: Options) -> Iterator[Any]:
             cleanup.enter_context(dask.config.set(LOCAL_SETTINGS))
             cleanup.enter_context(_main_left_alone())
             address = cleanup.enter_context(
-                LocalCluster(
+                distributed.LocalCluster(
                     n_workers=options.workers,
                     threads_per_worker=1,
                     host=LOOPBACK,
@@ -55,11 +55,14 @@ def connected(options: Options) -> Iterator[Any]:
                     # Without this the scheduler would take port 8787, even for no dashboard.
                     scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                     memory_limit=0,  # The table cannot be spilled, so pausing would not help.
+                    preload=["streamcore.scaling.worker"],
                     silence_logs=logging.CRITICAL,
                 )
             )
         direct = bool(options.workers) or None  # Others may be behind a firewall.
-        yield cleanup.enter_context(Client(address, set_as_default=False, direct_to_workers=direct))
+        yield cleanup.enter_context(
+            distributed.Client(address, set_as_default=False, direct_to_workers=direct)
+        )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.linear.descent import MiniBatchLearner
-from _streamcore.linear.selftuning import TUNINGS, SelfTuningLearner
+from _streamcore.linear.selftuning import TUNINGS, SelfTuningLearner  # type: ignore[attr-defined]
 from _streamcore.linear.standardising import StandardisingLearner
 from _streamcore.merging.tables import (
     AdaGradMerger,
@@ -142,8 +142,8 @@ def _coupling(shares: Floats, pulls: Floats, shards: float) -> float:
     if it were alone. The worst error is one that all features share, such as the base rate's.
     """
     octaves = np.frexp(pulls)[1].clip(-64, 64) + 64
-    shares, totals = np.bincount(octaves, shares), np.bincount(octaves, shares * pulls)
-    pulls = totals / np.maximum(shares, 1e-300)
+    totals = np.bincount(octaves, shares * pulls)
+    pulls = totals / np.maximum(np.bincount(octaves, shares), 1e-300)
     candidates = 2 ** np.arange(0, 24, 0.25)[:, None]
     kept = (1 + candidates * pulls) / (1 + candidates * pulls * shards)
     # A shard stops once it has corrected the error, however hard its features pull.

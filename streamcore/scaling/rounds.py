@@ -108,12 +108,12 @@ class Rounds:
 
     def _submit(self, blocks: dict[int, Block], seen: Baselines, all_whole: bool) -> dict[int, Any]:
         load, sent, futures = Counter(dict.fromkeys(live_workers(self._client), 0)), {}, {}
-        homes = {n: self._readers.get(block[0].file) for n, block in blocks.items()}
+        homes = {n: self._readers.get(block[0].file, "") for n, block in blocks.items()}
         load.update(home for home in homes.values() if home in load)
         for number, block in blocks.items():
             if (home := homes[number]) not in load:
                 load[home := min(load, key=load.__getitem__)] += 1
-            behind = self._version - self._versions.get(str(home), worker.NO_VERSION)
+            behind = self._version - self._versions.get(home, worker.NO_VERSION)
             # A worker that is up to date needs no state, and one round behind only the change.
             need = 2 if all_whole else min(behind, 2)
             if need not in sent:

@@ -20,9 +20,9 @@ from streamcore.scaling.worker import Outcome
 from streamcore.sources.base import Source
 from streamcore.sources.files import Inputs
 
-DEFAULT_SYNC_ROWS = 1_000_000
-#: Before the first merge, one shard learns this many rows for each that there is.
-WARM_UP_ROWS = 2000
+DEFAULT_SYNC_ROWS = 2_000_000
+#: Before the first merge, one shard learns this many rows. Fewer would not repay a round.
+WARM_UP_ROWS = 64_000
 
 _LATE = "a late label must find its row, and the model as it was then, on one clock"
 UNSHARDABLE = {
@@ -61,10 +61,10 @@ def round_size(seen: int, shards: int, most: int) -> tuple[int, int]:
     A young model changes fast, so a round adds only a share of the rows so far: the more shards
     work from the same stale model, the smaller.
     """
-    warm_up = min(WARM_UP_ROWS * shards, most)
+    warm_up = min(WARM_UP_ROWS, most)
     if shards == 1 or seen < warm_up / 2:
         return 1, most if shards == 1 else warm_up
-    growth = max(1.1 / (shards - 1.6), 0.035)
+    growth = max(0.75 / (shards - 1.75), 0.035)
     return shards, min(math.ceil(seen * growth / shards), most)
 
 

@@ -94,7 +94,7 @@ def _replay_share(share: Share) -> Finish:
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(closing(_ClientsInputs(share)))
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        (_, *models), options = entrants(inputs, [share.first, *share.settings])
+        (_, *models), options = entrants(inputs, [Setting(*share.first), *share.settings])
         tables = {name: folder / name for name in TABLES if getattr(options, name) is not None}
         threads = options.threads or worker.state.nthreads
         options = options._replace(threads=threads, on_progress=stop_if_unwanted, **tables)  # type: ignore[arg-type]

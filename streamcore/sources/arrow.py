@@ -253,9 +253,16 @@ def arrow_file_source(path: str) -> Source:
             batches = reader = pa.ipc.open_stream(file)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Arrow: {error}") from None
-    source = BatchStreamSource(path, reader.schema, checked(batches), None)
-    source.path = path
-    return source
+    return _ArrowFileSource(path, reader.schema, checked(batches), file)
+
+
+class _ArrowFileSource(BatchStreamSource):
+    def __init__(self, path: str, schema: Any, batches: Iterable[Any], file: Any) -> None:
+        super().__init__(path, schema, batches, None)
+        self.path, self._file = path, file
+
+    def close(self) -> None:
+        self._file.close()
 
 
 class ParquetSource(ArrowSource):

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -39,9 +40,7 @@ def _explaining(url: str) -> Iterator[None]:
 
 
 def _file_system(url: str) -> tuple[Any, str]:
-    from fsspec.core import url_to_fs
-
-    files, path = url_to_fs(url)
+    files, path = import_module("fsspec.core").url_to_fs(url)
     return files, path
 
 

@@ -64,7 +64,7 @@ def test_one_shard_is_the_local_run_in_any_format(name, table, tmp_path, sharded
     assert (tmp_path / "sharded").read_bytes() == (tmp_path / "local").read_bytes()
 
 
-@pytest.mark.parametrize("names", [["a.csv"], ["a.csv.gz", "b.parquet", "c.csv.gz", "d.jsonl"]])
+@pytest.mark.parametrize("names", [["a.csv"], ["a.csv.gz", "b.parquet", "c.csv.gz", "d.arrow"]])
 def test_metrics_are_those_of_the_predictions_in_input_order(names, table, tmp_path, sharded):
     size = len(table) // len(names)
     paths = [write_as(table[n * size :][:size], tmp_path / name) for n, name in enumerate(names)]
