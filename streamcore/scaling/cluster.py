@@ -1,6 +1,7 @@
 """Reaching a Dask cluster, or starting one on this machine."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,13 +13,22 @@ from streamcore.evaluation.options import Options, flag
 
 LOOPBACK = "127.0.0.1"
 WAIT_SECONDS = 120
-LOCAL_SETTINGS = {
+START_METHOD = "distributed.worker.multiprocessing-method"
+LOCAL_SETTINGS: dict[str, Any] = {
     # Nothing is served over HTTP, and nothing samples the learner's thread.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
-    # Dask would set these in this process too. The first makes each batch's memory fault anew.
-    "distributed.nanny.pre-spawn-environ": {"OPENBLAS_NUM_THREADS": 1},
+    # Dask would set these variables in this process too.
+    "distributed.nanny.pre-spawn-environ": {},
+}
+# Each round's buffers are as large as the table. With these, glibc keeps them for the next.
+WORKER_ENVIRONMENT = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**34),
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",  # Nothing is imported from the working directory.
 }
 
 
@@ -28,6 +38,7 @@ def connected(options: Options) -> Iterator[Any]:
     given = [name for name in ("workers", "scheduler", "client") if getattr(options, name)]
     if len(given) > 1:
         raise ValueError(f"{' and '.join(map(flag, given))} each name a cluster; choose one")
+    method = _prepare_processes() if options.workers else None
     try:
         dask, distributed = import_module("dask"), import_module("distributed")
     except ImportError as error:
@@ -44,7 +55,7 @@ def connected(options: Options) -> Iterator[Any]:
     with ExitStack() as cleanup:
         address: Any = options.scheduler
         if options.workers:
-            cleanup.enter_context(dask.config.set(LOCAL_SETTINGS))
+            cleanup.enter_context(dask.config.set(LOCAL_SETTINGS | {START_METHOD: method}))
             cleanup.enter_context(_main_left_alone())
             address = cleanup.enter_context(
                 distributed.LocalCluster(
@@ -63,6 +74,23 @@ def connected(options: Options) -> Iterator[Any]:
         yield cleanup.enter_context(
             distributed.Client(address, set_as_default=False, direct_to_workers=direct)
         )
+
+
+def _prepare_processes() -> str:
+    """Have Dask imported for all workers at once, while this process imports it for itself."""
+    if sys.platform == "win32":
+        return "spawn"
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(["distributed", "numpy", "pandas"])  # Dask looks for pandas.
+    added = WORKER_ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({name: WORKER_ENVIRONMENT[name] for name in added})
+    try:
+        forkserver.ensure_running()
+    finally:
+        for name in added:
+            del os.environ[name]
+    return "forkserver"
 
 
 @contextmanager

@@ -271,3 +271,21 @@ print(*(m for m in sys.modules if {{"dask", "distributed", "fsspec", "scaling", 
         & set(m.split("."))))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+@pytest.mark.parametrize(
+    ("model", "label"),
+    [(sc.naive_bayes.GaussianNB, "kind"), (sc.linear.RecursiveLeastSquares, "y")],
+)
+def test_exact_merges_end_in_the_local_model_also_if_classes_come_late(
+    model, label, write, sharded
+):
+    x = np.random.default_rng(0).normal(size=(4000, 2)) + np.arange(4000)[:, None] / 1000
+    kinds = ["ab"[n % 2] if n < 2000 or n % 5 else "dcfe"[n // 500 - 4] for n in range(4000)]
+    rows = (f"{a},{b},{a - 2 * b + n % 3},{kinds[n]}\n" for n, (a, b) in enumerate(x))
+    path = write("a.csv", "a,b,y,kind\n" + "".join(rows))
+    options = {"label": label, "bits": None, "model": model, "drop": {"y": "kind"}.get(label, "y")}
+    run, local = sharded(path, **options), sc.replay(path, **options)
+    assert run.rows == run.scored == 4000
+    outputs = [each.model._outputs_one({"a": 2.5, "b": 3.0}) for each in (run, local)]
+    assert outputs[0] == pytest.approx(outputs[1], rel=1e-6)
