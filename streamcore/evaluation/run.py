@@ -67,7 +67,8 @@ def replay(data: Any, **options: Any) -> Run:
         notify, sweep = notifier(settings, notices), None
         start_sweep, new_replayer = _start_sweep, cast(Any, Replayer)
         if settings.distributed or settings.shards or settings.sync_every:
-            scaling = import_module("streamcore.scaling")
+            from streamcore import scaling
+
             start_sweep, new_replayer = scaling.start_sweep, scaling.replayer
         if settings.grid is not None:
             sweep, settings = start_sweep(inputs, settings, notify)
