@@ -19,6 +19,11 @@ LOCAL_SETTINGS: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    # Blocks stay with the worker that has the model, and idle timers leave the cores to it.
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
     # Dask would set these variables in this process too.
     "distributed.nanny.pre-spawn-environ": {},
 }
@@ -66,7 +71,7 @@ def connected(options: Options) -> Iterator[Any]:
                     # Without this the scheduler would take port 8787, even for no dashboard.
                     scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                     memory_limit=0,  # The table cannot be spilled, so pausing would not help.
-                    preload=["streamcore.scaling.worker"],
+                    preload=["streamcore.scaling.preload"],
                     silence_logs=logging.CRITICAL,
                 )
             )

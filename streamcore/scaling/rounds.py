@@ -47,6 +47,7 @@ class Rounds:
         self._change: State | None = None
         self._versions: dict[str, int] = {}  # by worker
         self._readers: dict[int, str] = {}  # by stream: the worker that has it open
+        self._futures: dict[int, Any] = {}  # by block
         self._noticed: set[str] = set()
         self._waiting: dict[int, IO[bytes]] = {}
         self._written = 0  # the files whose outputs are all out
@@ -55,6 +56,7 @@ class Rounds:
         for spool in self._waiting.values():
             spool.close()
         with suppress(Exception):  # If the cluster is gone, so is what it held.
+            self._client.cancel(list(self._futures.values()))
             self._client.run(worker.forget, self._job.key, on_error="ignore")
 
     def run(self, blocks: list[Block], seen: Baselines) -> list[tuple[Block, Outcome]]:
@@ -90,11 +92,11 @@ class Rounds:
         for attempt in range(ATTEMPTS):
             waiting = {n: block for n, block in enumerate(blocks) if n not in outcomes}
             try:
-                futures = self._submit(waiting, seen, all_whole=attempt > 0)
+                self._futures = self._submit(waiting, seen, all_whole=attempt > 0)
             except (OSError, CancelledError) as error:  # A worker died as it took the model.
                 loss = error
                 continue
-            for number, future in futures.items():
+            for number, future in self._futures.items():
                 try:
                     if (outcome := future.result()) is not None:
                         outcomes[number], self._versions[outcome.worker] = outcome, self._version
@@ -102,6 +104,7 @@ class Rounds:
                         self._readers |= dict.fromkeys(streams, outcome.worker)
                 except (KilledWorker, CancelledError) as error:
                     loss = error
+            self._futures = {}
             if len(outcomes) == len(blocks):
                 return [outcomes[number] for number in range(len(blocks))]
         raise ConnectionError(f"the cluster failed a round {ATTEMPTS} times: {loss}")

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -289,3 +290,20 @@ def test_exact_merges_end_in_the_local_model_also_if_classes_come_late(
     assert run.rows == run.scored == 4000
     outputs = [each.model._outputs_one({"a": 2.5, "b": 3.0}) for each in (run, local)]
     assert outputs[0] == pytest.approx(outputs[1], rel=1e-6)
+
+
+def test_ctrl_c_in_a_terminal_saves_the_last_round_quietly(log, tmp_path):
+    options = "--label sold --bits 12 --workers 1 --sync-every 500 --checkpoint-every 500"
+    line = [sys.executable, "-m", "streamcore", "replay", *[log] * 200, *options.split()]
+    with subprocess.Popen(
+        [*line, "--save", saved := tmp_path / "m.sc"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as run:
+        while not saved.exists() and run.poll() is None:
+            time.sleep(0.02)
+        os.killpg(run.pid, signal.SIGINT)
+        errors = run.communicate()[1]
+    assert run.returncode == 130 and errors.startswith("Interrupted.") and "Traceback" not in errors
+    assert sc.load(saved).history.facts["rows"] > 0
