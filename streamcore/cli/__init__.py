@@ -9,9 +9,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Nothing that the imports create is garbage, and searching it costs a tenth of a small run.
     gc.disable()
-    from streamcore.cli.commands import streamcore
+    from streamcore.cli import commands, insight  # noqa: F401 (It adds its commands.)
 
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    streamcore()
+    commands.streamcore()
