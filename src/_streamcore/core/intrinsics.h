@@ -23,8 +23,12 @@ static inline uint64_t sc_folded_product(uint64_t a, uint64_t b) {
 #define SC_NOINLINE __attribute__((noinline))
 #else
 #include <intrin.h>
+#if defined(_M_X64)
+#define sc_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
 #define sc_prefetch(address) ((void)0)
-#define sc_prefetch_to_write(address) ((void)0)
+#endif
+#define sc_prefetch_to_write(address) sc_prefetch(address)
 #define sc_likely(condition) (condition)
 #define sc_unlikely(condition) (condition)
 static __inline int sc_trailing_zeros(uint64_t word) {
@@ -68,6 +72,25 @@ static inline uint64_t sc_match_bytes(const char *text, char a, char b, char c, 
         mask |= (uint64_t)_mm_movemask_epi8(hits) << i;
     }
     return mask;
+}
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+static inline uint64_t sc_match_bytes(const char *text, char a, char b, char c, uint8_t floor) {
+    /* NEON has no movemask: each hit keeps its own bit, and pairwise sums pack eight to a byte. */
+    const uint8x16_t own_bit = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ULL));
+    uint8x16_t bits[4];
+    for (int i = 0; i < 4; i++) {
+        uint8x16_t block = vld1q_u8((const uint8_t *)text + 16 * i);
+        uint8x16_t hits = vorrq_u8(vceqq_u8(block, vdupq_n_u8((uint8_t)a)),
+                                   vceqq_u8(block, vdupq_n_u8((uint8_t)b)));
+        hits = vorrq_u8(hits, vceqq_u8(block, vdupq_n_u8((uint8_t)c)));
+        if (floor) {
+            hits = vorrq_u8(hits, vcltq_u8(block, vdupq_n_u8(floor)));
+        }
+        bits[i] = vandq_u8(hits, own_bit);
+    }
+    uint8x16_t fours = vpaddq_u8(vpaddq_u8(bits[0], bits[1]), vpaddq_u8(bits[2], bits[3]));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)), 0);
 }
 #else
 static inline uint64_t sc_match_bytes(const char *text, char a, char b, char c, uint8_t floor) {
