@@ -310,6 +310,9 @@ cdef Py_ssize_t put_list(RecordReader self, const Column* column, object items,
                          Py_ssize_t at) except -1:
     cdef Py_ssize_t first = at
     cdef bytes text
+    if type(items) is not list and getattr(items, "ndim", 1) == 0:
+        cause = "an array with no dimensions is not a list; pass its .item()"
+        raise BadRow(cause, self.encoder.names[column.index])
     # A set's own order differs from one process to the next.
     for item in sorted(items, key=str) if isinstance(items, (set, frozenset)) else items:
         if item is not None:
