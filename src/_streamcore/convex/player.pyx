@@ -40,6 +40,7 @@ cdef class PlayerKernel(Stateful):
             and (rows[:, 0] == np.arange(capacity)).all()
             and (rows[:, 1] < 2.0 ** 53).all()
             and ((counts >= 0) & (counts < 2.0 ** 62)).all()
+            and <double> tally.waiting * tally.waiting <= 2.0 * tally.total_delay
             and tally.seats_idle <= tally.seats_used <= capacity
             and not self.arrays["serving"][tally.seats_used:].any()
             and np.array_equal(

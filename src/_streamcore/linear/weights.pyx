@@ -63,6 +63,8 @@ cdef class Weights(Stateful):
         self.cells = <double*> self.view("cells", np.float64, (self.slots + 1, self.cell_size))
         self.steps = <int64_t*> self.view("steps", np.int64, (1,))
         self.decay = <double*> self.view("decay", np.float64, (2,))
+        if not 0 <= self.steps[0] < 2**62:
+            raise ValueError("the count of steps is out of range")
 
     cdef double margin(self, Features* features) noexcept nogil:
         cdef Job job

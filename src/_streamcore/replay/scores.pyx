@@ -58,6 +58,8 @@ cdef class Scores(Stateful):
 
     cpdef bind(self):
         self.rows = <int64_t*> self.view("rows", np.int64, (1,))
+        if not 0 <= self.rows[0] < 2**62:
+            raise ValueError("the count of rows is out of range")
 
     cdef void add(self, const double* out, Py_ssize_t outputs, double y,
                   double weight) noexcept nogil:
@@ -252,8 +254,6 @@ cdef class RecentScores(Scores):
     cpdef bind(self):
         Scores.bind(self)
         self.ring = <Outcome*> self.view("ring", np.float64, (self.size, sizeof(Outcome) // 8))
-        if not 0 <= self.rows[0] < 2**62:
-            raise ValueError("the count of rows is out of range")
 
     cdef void add(self, const double* out, Py_ssize_t outputs, double y,
                   double weight) noexcept nogil:

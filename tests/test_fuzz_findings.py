@@ -1,0 +1,27 @@
+"""What the fuzzers in fuzz/ have found."""
+
+import numpy as np
+import pytest
+
+import streamcore as sc
+
+
+@pytest.mark.parametrize(
+    ("owner", "array", "place", "value"),
+    [
+        (sc.linear.LogisticRegression("ftrl", bits=5), "learner/weights/steps", 0, 2**63 - 1),
+        (sc.metrics.FadingRegression(), "rows", 0, 2**63 - 1),
+        (sc.convex.OGD(sc.convex.Ball(2)), "tally", 1, 10**18),  # Each round adds it to a sum.
+    ],
+    ids=["steps", "scored rows", "waiting rounds"],
+)
+def test_a_stored_count_that_would_overflow_is_refused(owner, array, place, value):
+    state = owner.snapshot()
+    state.arrays[array][place] = value
+    with pytest.raises(ValueError, match=r"out of range|inconsistent"):
+        owner.restore(state)
+
+
+def test_an_array_with_no_dimensions_is_refused_by_its_key():
+    with pytest.raises(ValueError, match=r"price.*no dimensions"):
+        sc.linear.LogisticRegression(bits=5).predict_one({"price": np.array(1.0)})
