@@ -25,6 +25,8 @@ else:
         compile_flags.append("-fsanitize=address,undefined,fuzzer-no-link")
         # Cython's own code adds 0 to NULL, and calls functions through pointers of other types.
         compile_flags.append("-fno-sanitize=pointer-overflow,function")
+    # Unlike CFLAGS these come last, so that -O0 can give a quick build.
+    compile_flags += os.environ.get("STREAMCORE_CFLAGS", "").split()
 
 
 def extension(name: str, source: str) -> Extension:

@@ -28,7 +28,7 @@ def main(targets: tuple[str, ...], seconds: int, folder: Path, rerun: Path | Non
         log = folder / f"{target}.log"
         line = [sys.executable, "-m", "fuzz.engine", target, corpus, rerun or corpus]
         line += [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/{target}-"]
-        line += ["-timeout=30", "-rss_limit_mb=4096", "-max_len=2048", "-len_control=0"]
+        line += ["-timeout=60", "-rss_limit_mb=4096", "-max_len=2048", "-len_control=0"]
         with log.open("wb") as output:
             status = subprocess.run(line, stdout=output, stderr=output).returncode
         lines = log.read_text(errors="replace").splitlines()

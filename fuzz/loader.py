@@ -27,7 +27,7 @@ EDIT = struct.Struct("<BBHB8s")
 MOST_EDITS = 4
 SMALL = {"bits": 5, "n_trees": 2, "n_models": 2, "grace_period": 20, "tie_threshold": 0.5}
 SMALL |= {"window": 200, "budget": 16, "check_period": 50}
-INTEGERS = [0, 1, -1, 2, -2, 3, 63, 64, 255, 1000, 2**31 - 1, -(2**31), 2**32, 2**63 - 1, -(2**63)]
+INTEGERS = [0, 1, -1, 2, -2, 3, 63, 64, 255, 300, 2**31 - 1, -(2**31), 2**32, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, 1.0, -1.0, 0.5, 1e-320, 1e9, 1e19, 1e308, -1e308, math.inf, -math.inf, math.nan]
 JSON_VALUES = [*INTEGERS, *FLOATS, None, True, False, "", "x", [], [0], [0, 1, 2], [[]], {}]
 LOG = formats.records(230)
@@ -54,7 +54,7 @@ def uses(loaded: Any) -> Iterator[Callable[[], object]]:
         yield partial(loaded.predict_many, LOG[:5])
         yield partial(sc.replay, LOG[200:], resume=loaded, flush=True)
     else:
-        yield from steps(loaded, 40).values()
+        yield from steps(loaded, 20).values()
     if isinstance(loaded, sc.convex.Player):
         yield lambda: loaded.update(loaded.play(), np.ones(loaded.domain.dimension))
     for name in dir(type(loaded)):

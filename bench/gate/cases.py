@@ -58,7 +58,11 @@ def reader_cases(logs: dict[str, Any]) -> list[Case]:
     replay = partial(sc.replay, logs["csv"], bits=14, threads=1, on_notice=lambda notice: None)
     cases += [
         (f"replay: {name}", partial(replay, label="label", drop=["sold_at"], **options))
-        for name, options in {"plain": {}, "delay": {"delay": 50}, "monitor": {"monitor": True}}.items()
+        for name, options in {
+            "plain": {},
+            "delay": {"delay": 50},
+            "monitor": {"monitor": True},
+        }.items()
     ]
     late = partial(replay, time="ts", label_time="sold_at", window="10m", drop=["label"])
     return cases + [(f"replay: {name}", partial(late, delay_policy=name)) for name in POLICIES]
