@@ -25,3 +25,10 @@ def test_a_stored_count_that_would_overflow_is_refused(owner, array, place, valu
 def test_an_array_with_no_dimensions_is_refused_by_its_key():
     with pytest.raises(ValueError, match=r"price.*no dimensions"):
         sc.linear.LogisticRegression(bits=5).predict_one({"price": np.array(1.0)})
+    with pytest.raises(sc.InputError, match=r"price.*no dimensions"):
+        sc.replay([({"price": np.array(1.0)}, y) for y in (0, 1)])
+
+
+def test_a_key_may_hold_half_a_surrogate_pair():
+    model = sc.replay([({"\ud821": "ab"[i % 2]}, i % 2) for i in range(200)]).model
+    assert [model.predict_one({"\ud821": value}) for value in "ab"] == [0, 1]

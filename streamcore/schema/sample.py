@@ -58,7 +58,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, timedelta):
         return repr(value.total_seconds())
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return LIST_CELL if len(value) else ""
+        return LIST_CELL if getattr(value, "ndim", 1) == 0 or len(value) else ""
     if value is None or type(value).__name__ == "NAType" or value != value:
         return ""
     return repr(float(value)) if isinstance(value, float | np.floating) else str(value)
