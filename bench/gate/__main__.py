@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from bench.gate.counting import Counts, count, toolchain
+from bench.gate.counting import IN_ALL, Counts, count, toolchain
 from bench.gate.verdict import objections
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,7 @@ def recount() -> Counts:
     if not (commit := git("log", "-1", "--format=%H", "--", RECORD).decode().strip()):
         raise click.ClickException(f"commit {RECORD} first")
     tree = ROOT / "build/gate" / commit
-    click.echo(f"The record is from another toolchain, so {commit[:9]} is built and counted too.")
+    click.echo(f"The record may not hold here, so {commit[:9]} is built and counted too.")
     if not tree.exists():
         tree.mkdir(parents=True)
         subprocess.run(["tar", "-xm"], input=git("archive", commit), cwd=tree, check=True)
@@ -45,8 +45,11 @@ def main(record: bool) -> None:
         RECORD.write_text(json.dumps(content, indent=0) + "\n")
         return
     stored = json.loads(RECORD.read_text())
-    recorded = stored["counts"] if stored["toolchain"] == toolchain(ROOT) else recount()
-    if found := list(objections(recorded, counted)):
+    found = list(objections(stored["counts"], counted))
+    # If only counts outside the kernels have risen, a new version of a library may be the cause.
+    if stored["toolchain"] != toolchain(ROOT) or (found and all(IN_ALL in line for line in found)):
+        found = list(objections(recount(), counted))
+    if found:
         click.echo("\n".join(found))
         raise click.ClickException("if that is meant, run `make record` and commit the result")
     click.echo(f"All {len(counted)} counts are as recorded.")

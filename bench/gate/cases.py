@@ -3,7 +3,6 @@
 import gc
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -43,6 +42,18 @@ def kernel_cases(rows: int) -> Iterator[Case]:
         yield from ((f"{name}: {step}", work) for step, work in steps(subject, rows).items())
         if "bits" in subject.params:
             yield f"{name}: learn_many, sparse", partial(make().learn_many, scattered, y > 0.8)
+    domain = sc.convex.Simplex(X.shape[1])
+    yield "Simplex: project", lambda: list(map(domain.project, X[: rows // 10]))
+
+
+class _InPython:
+    """A learner that does nothing, so that only its adapter is counted."""
+
+    def learn_one(self, x: object, y: object) -> None:
+        pass
+
+    def predict_one(self, x: object) -> float:
+        return 0.0
 
 
 def _read(log: Any, plan: Plan) -> None:
@@ -64,6 +75,7 @@ def reader_cases(logs: dict[str, Any]) -> list[Case]:
             "monitor": {"monitor": True},
         }.items()
     ]
+    cases.append(("replay: Python learner", partial(replay, label="price", model=_InPython())))
     late = partial(replay, time="ts", label_time="sold_at", window="10m", drop=["label"])
     return cases + [(f"replay: {name}", partial(late, delay_policy=name)) for name in POLICIES]
 
@@ -80,7 +92,7 @@ def write_logs(folder: Path) -> dict[str, Any]:
 def start_counting() -> None:
     """Until now callgrind has run without counting, which is ten times faster."""
     line = ["vgdb", "--max-invoke-ms=0", f"--pid={os.getpid()}", "instrumentation", "on"]
-    with subprocess.Popen(line, stdout=sys.stderr) as request:
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as request:
         while request.poll() is None:  # Valgrind listens only while its program is running.
             pass
 

@@ -25,7 +25,13 @@ def toolchain(tree: Path) -> str:
     flags = set(Path("/proc/cpuinfo").read_text().split())
     has_avx2 = {"avx2", "bmi2"} <= flags and "STREAMCORE_NO_AVX2" not in os.environ
     parts = [platform.machine() + " with AVX2" * has_avx2, *map(bytes.decode, compilers)]
-    return ", ".join([*parts, f"Cython {cython[1].decode()}", f"{sys.implementation.cache_tag}"])
+    return ", ".join(
+        [
+            *parts,
+            f"Cython {cython[1].decode().replace('_', '.')}",
+            f"Python {platform.python_version()}",
+        ]
+    )
 
 
 def by_object(profile: str) -> Counter[str]:
@@ -48,7 +54,7 @@ def count(tree: Path) -> Counts:
     }
     counts, modules = Counts(), Counter[str]()
     with tempfile.TemporaryDirectory() as folder:
-        line = ["valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no", "--dump-line=no"]
+        line = ["valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no"]
         line += ["--zero-before=getpgrp", "--dump-before=getppid", "--compress-strings=no"]
         line += ["--compress-pos=no", f"--callgrind-out-file={folder}/case"]
         line += [sys.executable, "-m", "bench.gate.cases"]
