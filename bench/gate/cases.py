@@ -75,7 +75,9 @@ def reader_cases(logs: dict[str, Any]) -> list[Case]:
             "monitor": {"monitor": True},
         }.items()
     ]
-    cases.append(("replay: Python learner", partial(replay, label="price", model=_InPython())))
+    cases.append(
+        ("replay: Python learner", partial(replay, label="price", model=_InPython(), bits=None))
+    )
     late = partial(replay, time="ts", label_time="sold_at", window="10m", drop=["label"])
     return cases + [(f"replay: {name}", partial(late, delay_policy=name)) for name in POLICIES]
 
