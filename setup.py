@@ -44,7 +44,7 @@ extensions = [
     for path in sorted(Path("src").rglob("*.pyx"))
 ]
 extensions.append(extension(SHARED_MODULE, "_cyutility.c"))
-if os.environ.get("STREAMCORE_SKIP_KERNELS") == "1":  # The Makefile compiles them apart.
+if os.environ.get("STREAMCORE_SKIP_KERNELS") == "1":  # For the Makefile, and to make an sdist.
     extensions = []
 
 setup(
