@@ -49,8 +49,7 @@ $(VENV)/has-%: pyproject.toml | $(BIN)/python
 
 # pip would compile in a folder that it then deletes, so the next rule compiles instead.
 $(VENV)/installed: $(VENV)/has-build
-	STREAMCORE_SKIP_KERNELS=1 $(BIN)/python -m pip install --quiet --no-build-isolation \
-		--editable '.[report]'
+	STREAMCORE_SKIP_KERNELS=1 $(BIN)/python -m pip install --quiet --no-build-isolation --editable .
 	touch $@
 
 $(VENV)/built: $(KERNELS) setup.py | $(VENV)/installed
