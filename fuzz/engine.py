@@ -12,8 +12,9 @@ name, corpus = sys.argv[1], Path(sys.argv[2])
 warnings.simplefilter("ignore")
 # The kernels count their own coverage. Of Python, only the code that reads bytes is worth its cost.
 with atheris.instrument_imports(include=["streamcore"]):
+    import streamcore.sources.arff
     import streamcore.sources.delimited
-    import streamcore.sources.records  # noqa: F401
+    import streamcore.sources.jsonlines  # noqa: F401
 
 if name == "loader":
     from fuzz.loader import Loader

@@ -171,6 +171,7 @@ sharding = group(
         type=int,
     ),
     option("--sync-every", "ROWS", "Merge the shards' models after this many rows each.", type=int),
+    switch("--hogwild", "Let all threads learn one model, without locks. Not reproducible."),
 )
 saving = group(
     option("--save", "FILE", "Write the model, also if the run is cut short."),

@@ -82,6 +82,7 @@ class Options(NamedTuple):
     client: Any = None
     shards: int | None = None
     sync_every: int | None = None
+    hogwild: bool | None = None
     # Writing
     resume: Any = None
     save: FilePath | None = None

@@ -48,6 +48,14 @@ def spill(cleanup: ExitStack, segment_count: int = 0) -> "SpilledRows":
     return SpilledRows(cleanup, segment_count)
 
 
+def _trainer(model: Model, options: Options, notify: Callable[[str], None]) -> Trainer:
+    if not options.hogwild:
+        return Trainer(model, options.threads)
+    from streamcore.scaling.hogwild import HogwildTrainer
+
+    return HogwildTrainer(model, options, notify)
+
+
 class Replayer:
     """Between two steps, the model, its metrics and its position in the input always agree, so a
     checkpoint can be written whatever stops the run."""
@@ -61,7 +69,7 @@ class Replayer:
         sweep: "Sweep | None" = None,
     ) -> None:
         """With a sweep, `model` is its first, and stands for all of them."""
-        self._sweep, self._trainer = sweep, sweep or Trainer(model, options.threads)
+        self._sweep, self._trainer = sweep, sweep or _trainer(model, options, notify)
         self.model, self.options, self._notify = model, options, notify
         self.history: History = model.history
         self._facts, self._queue = self.history.facts, self.history.queue

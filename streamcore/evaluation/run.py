@@ -58,6 +58,10 @@ def replay(data: Any, **options: Any) -> Run:
         raise ValueError("--checkpoint-every needs --save")
     if settings.grid is not None and settings.resume is not None:
         raise ValueError("--grid trains new models, so it cannot go with --resume")
+    if settings.hogwild and (settings.grid is not None or settings.distributed):
+        raise ValueError(
+            "--hogwild cannot go with --grid or a cluster, which use the cores already"
+        )
     model = None
     if settings.resume is not None:
         model, settings = resumed(settings)

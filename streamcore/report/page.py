@@ -19,7 +19,7 @@ from streamcore.storage.atomic import replacing
 
 MOST_TABLE_ROWS = 1000
 # Text stays text, so the browser's fonts cover every script. The salt makes the file repeatable.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "streamcore", "text.usetex": False}
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "streamcore", "text.usetex": False}
 
 
 def write(run: Run, path: str | os.PathLike[str]) -> None:

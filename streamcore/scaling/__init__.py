@@ -1,4 +1,4 @@
-"""Replay, sweeps and prediction on a Dask cluster. Only a distributed run imports this."""
+"""Replay, sweeps and prediction on a Dask cluster, and Hogwild. A plain run never imports this."""
 
 from collections.abc import Callable
 from typing import Any

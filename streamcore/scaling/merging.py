@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from _streamcore.linear.descent import MiniBatchLearner
+from _streamcore.linear.minibatch import MiniBatchLearner
 from _streamcore.linear.selftuning import TUNINGS, SelfTuningLearner  # type: ignore[attr-defined]
 from _streamcore.linear.standardising import StandardisingLearner
 from _streamcore.merging.tables import (
@@ -67,6 +67,11 @@ class Table:
         self._model = model
         self._rest = {k.rpartition("/")[2]: v for k, v in live_state(model).arrays.items()}
         self.cells: Floats = self._rest.pop("cells")
+
+    @property
+    def counts(self) -> NDArray[Any]:
+        """A view of the numbers that are sums over rows. The first counts the rows."""
+        return self._rest["steps"] if "steps" in self._rest else self._rest["summary"][SUMS]
 
     def changes(self, ancestor: Floats, undo: bool = False) -> Changes:
         return Changes(*take_changes(self.cells, ancestor, undo), self.rest())
@@ -165,16 +170,11 @@ def merge(model: Model, other: Model, ancestor: Model | None) -> None:
     merged = Table(model.clone() if ancestor is None else ancestor.copy())
     with model._writing(), other._reading():
         mine = Table(model)
-        shards = [table.changes(merged.cells) for table in (mine, Table(other))]
-        if any(_progress(shard.rest) < _progress(merged.rest()) for shard in shards):
+        if min(mine.counts[0], Table(other).counts[0]) < merged.counts[0]:
             raise ValueError("the ancestor has learned more rows than a model that stems from it")
-        mine.put(merged.merge(shards))
+        mine.put(merged.merge([table.changes(merged.cells) for table in (mine, Table(other))]))
         model.facts = facts
         model.bind()
-
-
-def _progress(rest: dict[str, NDArray[Any]]) -> float:
-    return float(rest["steps"][0] if "steps" in rest else rest["summary"][WEIGHT])
 
 
 def _joint_facts(model: Model, other: Model) -> dict[str, Any]:

@@ -128,27 +128,36 @@ class Plan(NamedTuple):
     def record_reader(self, label_apart: bool = False) -> RecordReader:
         """A reader of dicts. With `label_apart`, the label comes beside the dict and not in it."""
         columns, schema = self.columns(), self.schema
-        places = Names(column.name for column in columns)
+        firsts = {column.name: place for place, column in reversed([*enumerate(columns)])}
+        named, places = Names(firsts), list(firsts.values())
         unread = Names(self.dropped) if schema is None else schema.names
         label = self.label()
         label_column = columns.index(label) if label is not None and label_apart else -1
 
         def place_of(name: object) -> int | None:
-            if (place := places.place(name)) is not None:
-                return place
+            if (place := named.place(name)) is not None:
+                return places[place]
             return None if unread.place(name) is None else -1
 
+        # Slicing by a key does not keep it from being a feature.
+        others = Names(column.name for column in columns if column.kind != Kind.SEGMENT)
+        only_sliced = [
+            place
+            for place, column in enumerate(columns)
+            if others.place(column.name) is None and unread.place(column.name) is None
+        ]
         if schema is None:
             columns.append(ColumnPlan("", Kind.VALUE, missing=Missing.AS_NAN))
         elif schema.others != "ignored":
             columns.append(plan_column(Column("", schema.others, omits="missing"), 0))
         return RecordReader(
             self.encoder(columns),
-            place_of if places.names or unread.names else None,
-            has_others=len(columns) > len(places.names),
+            place_of if places or unread.names else None,
+            has_others=schema is None or schema.others != "ignored",
             label_column=label_column,
             announces=self.announces,
             flattens=schema is not None,
+            open_columns=only_sliced,
         )
 
 

@@ -101,10 +101,14 @@ def _text_source(stream: ByteStream, chosen: str | None, path: str, options: Rea
         from streamcore.sources.text import SparseSource
 
         return SparseSource(stream, vw=chosen == "vw")
-    if chosen in ("jsonl", "arff"):
-        from streamcore.sources import records
+    if chosen == "jsonl":
+        from streamcore.sources.jsonlines import JsonLinesSource
 
-        return records.JsonLinesSource(stream) if chosen == "jsonl" else records.ArffSource(stream)
+        return JsonLinesSource(stream)
+    if chosen == "arff":
+        from streamcore.sources.arff import ArffSource
+
+        return ArffSource(stream)
     stream.close()
     return open_file(path, options._replace(format=chosen))
 

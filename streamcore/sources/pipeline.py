@@ -1,10 +1,10 @@
 """Reading beside learning. Batches come out in the source's order, whatever the threads do."""
 
-import os
 import threading
 from collections.abc import Callable, Generator
 
 from _streamcore.core.batch import BadRow, Batch
+from _streamcore.core.threads import core_count
 from streamcore.errors import InputError
 from streamcore.schema.plan import Plan
 from streamcore.sources.base import Parser, Source
@@ -15,8 +15,7 @@ MOST_THREADS_BY_DEFAULT = 4
 
 
 def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_THREADS_BY_DEFAULT)
+    return min(core_count(), MOST_THREADS_BY_DEFAULT)
 
 
 def row_place(batch: Batch, row: int) -> str:

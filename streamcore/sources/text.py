@@ -1,6 +1,7 @@
 """Text files, cut into chunks of whole rows that threads parse side by side."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from _streamcore.core.batch import Batch
 from _streamcore.reading.encoder import Kind
@@ -45,6 +46,16 @@ class StreamSource(Source):
         if not complete and newline not in text:
             raise InputError(f"{self.place(self.first_line)}: {RowTooLong()}")
         return text + newline if complete else text[: text.rfind(newline) + 1]
+
+    def filled_lines(self, count: int) -> list[tuple[int, bytes]]:
+        """The first lines that are not blank, with their numbers."""
+        asked = count
+        while True:
+            lines = self.head_rows(asked).split(self.newline.encode())
+            filled = ((n, line) for n, line in enumerate(lines, self.first_line) if line.strip())
+            if len(found := list(islice(filled, count))) == count or len(lines) <= asked + 1:
+                return found
+            asked = 2 * len(lines)
 
     def extent(self) -> Extent | None:
         if (start := self.stream.position) is None or self.stream.size is None:
@@ -140,10 +151,10 @@ class SparseSource(StreamSource):
         self._reader = VWReader if vw else LibsvmReader
 
     def _head_words(self, rows: int) -> list[list[str]]:
-        lines = self.head_rows(rows).decode(errors="replace").split(self.newline)
+        lines = [line.decode(errors="replace") for _, line in self.filled_lines(rows)]
         if self._reader is LibsvmReader:
-            return [words for line in lines if (words := line.split("#")[0].split(None, 1))][:rows]
-        return [line.split("|") for line in lines if line.strip()][:rows]
+            return [words for line in lines if (words := line.split("#")[0].split(None, 1))]
+        return [line.split("|") for line in lines]
 
     def sample(self, rows: int) -> Sample:
         labels = [parts[0] for parts in self._head_words(rows)]

@@ -45,8 +45,8 @@ cdef class Learner(Stateful):
 
     # Learn rows [start, stop) of a batch in order, or only predict those whose label is NaN or
     # whose weight is 0; skip those of negative weight. Row i's prediction goes to
-    # out + (i - start) * stride. `done` counts the finished rows, also when a row raises.
-    # Override it to use several threads.
+    # out + (i - start) * stride; a stride of 0 means that the predictions are not wanted. `done`
+    # counts the finished rows, also when a row raises. Override it to use several threads.
     cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
                  double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil
 

@@ -88,7 +88,7 @@ cdef class Encoder:
     cdef double last_time
     cdef Py_ssize_t segment_count
     cdef object name_segment
-    cdef uint64_t* named  # for each segment column, how many keys were named, and then a set of them
+    cdef uint64_t* named  # by segment column: how many keys were named, and then a set of them
     cdef dict raw_row
     cdef tuple buffers
 

@@ -8,8 +8,8 @@ cdef class Reader:
     # Encode rows until the input ends. After a BadRow, the next call goes on with the next row.
     cdef int read_rows(self) except -1 nogil
 
-    # The row that was just refused, as it stands in the input.
-    cdef str row_text(self)
+    # Complete the BadRow that was just raised, as with the row's `text` in the input.
+    cdef int describe(self, object error) except -1
 
     # Run `read_rows` to the end, turning each BadRow into a rejected row of the batch.
     cdef int fill(self, Batch batch) except -1

@@ -12,8 +12,8 @@ cdef class Reader:
     cdef int read_rows(self) except -1 nogil:
         raise NotImplementedError
 
-    cdef str row_text(self):
-        return ""
+    cdef int describe(self, object error) except -1:
+        return 0
 
     cdef int fill(self, Batch batch) except -1:
         cdef bint keep_gil = self.encoder.python_calls > FEW_PYTHON_CALLS
@@ -27,5 +27,5 @@ cdef class Reader:
                 with nogil:
                     return self.read_rows()
             except BadRow as error:
-                error.text = self.row_text()
+                self.describe(error)
                 self.encoder.reject(error)

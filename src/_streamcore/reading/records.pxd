@@ -1,8 +1,13 @@
 from cpython.object cimport PyObject
+from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport Batch
 from _streamcore.reading.encoder cimport Column
 from _streamcore.reading.reader cimport Reader
+
+cdef enum:
+    IGNORED = -1
+    UNKNOWN = -2
 
 
 cdef class RecordReader(Reader):
@@ -14,6 +19,9 @@ cdef class RecordReader(Reader):
     cdef size_t rows
     cdef set announced
     cdef PyObject** cells
+    # By column: the column whose cell it reads, and whether its key is also an unknown one.
+    cdef Py_ssize_t* sources
+    cdef Py_ssize_t* stays_open
     cdef object memory
     # The last dict's keys in order, with their places or fields. The next is mostly alike.
     cdef list last_names
@@ -21,6 +29,8 @@ cdef class RecordReader(Reader):
 
     # Make `batch` hold this one row, or raise BadRow.
     cdef int read_one(self, object x, Batch batch) except -1
+    cdef Py_ssize_t place_of_name(self, object name) except -3
+    cdef uint32_t field_of_name(self, object name) except? 0
     cdef int add(self, object x, object y, Py_ssize_t line) except -1
     cdef Py_ssize_t put_other(self, object name, object value, Py_ssize_t at) except -1
     cdef Py_ssize_t put_value(self, const Column* column, object value, Py_ssize_t at) except -1

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from _streamcore.core.batch import Batch
@@ -16,6 +16,7 @@ class RecordReader(Reader):
         label_column: int = -1,
         announces: bool = False,
         flattens: bool = False,
+        open_columns: Collection[int] = (),
     ) -> None: ...
     def read(self, records: list[tuple[int, Any, Any]], batch: Batch) -> None: ...
     def join_key(self, value: Any) -> int: ...

@@ -33,8 +33,6 @@ cdef extern from "Python.h":
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
 
 cdef enum:
-    IGNORED = -1
-    UNKNOWN = -2
     MAX_NESTING = 32
     REMEMBERED_ORDER = 4096
     REMEMBERED_NAMES = 1000000
@@ -48,18 +46,25 @@ cdef class RecordReader(Reader):
     Without `place_of` every key is unknown. With `has_others`, the encoder's last column is the
     pattern for unknown keys: VALUE lets each value's type decide, and other kinds its content. With
     `announces`, unknown names go to the batch's `field_names` when they are first met. With
-    `flattens`, nested dicts become columns named outer.inner.
+    `flattens`, nested dicts become columns named outer.inner. Columns of one name all read its
+    value. The keys of those in `open_columns` are read as unknown keys too.
     """
 
     def __init__(self, Encoder encoder, place_of=None, bint has_others=False,
-                 Py_ssize_t label_column=-1, bint announces=False, bint flattens=False):
+                 Py_ssize_t label_column=-1, bint announces=False, bint flattens=False,
+                 open_columns=()):
         super().__init__(encoder)
         self.place_of, self.places, self.label_column = place_of, {}, label_column
         self.other_column = encoder.column_count - 1 if has_others else -1
         self.announces, self.announced, self.flattens = announces, set(), flattens
-        self.memory = np.zeros(encoder.column_count + REMEMBERED_ORDER, np.intp)
+        self.memory = np.zeros(3 * encoder.column_count + REMEMBERED_ORDER, np.intp)
         self.cells = <PyObject**> data_of(self.memory)
-        self.last_places = <Py_ssize_t*> (self.cells + encoder.column_count)
+        self.sources = <Py_ssize_t*> (self.cells + encoder.column_count)
+        self.stays_open = self.sources + encoder.column_count
+        self.last_places = self.stays_open + encoder.column_count
+        for i in range(encoder.column_count - has_others):
+            place = self.place_of_name(encoder.names[i])
+            self.sources[i], self.stays_open[i] = i if place < 0 else place, i in open_columns
         self.last_names = []
         self.by_type = (
             has_others and place_of is None and encoder.column_count == 1
@@ -89,6 +94,26 @@ cdef class RecordReader(Reader):
         batch.size = 0
         return self.add(x, None, 0)
 
+    cdef Py_ssize_t place_of_name(self, object name) except -3:
+        place = self.places.get(name)
+        if place is None:
+            place = None if self.place_of is None else self.place_of(name)
+            place = UNKNOWN if place is None else place
+            if not UNKNOWN <= place < self.encoder.column_count - (self.other_column >= 0):
+                raise IndexError(place)
+            if len(self.places) < REMEMBERED_NAMES:
+                self.places[name] = place
+        return place
+
+    cdef uint32_t field_of_name(self, object name) except? 0:
+        cdef uint32_t field = field_of(name, 0)
+        if self.announces and name not in self.announced:
+            if len(self.announced) == REMEMBERED_NAMES:
+                self.announced.clear()
+            self.announced.add(name)
+            self.encoder.batch.field_names[str(name)] = field
+        return field
+
     cdef int add(self, object x, object y, Py_ssize_t line) except -1:
         cdef Py_ssize_t at = open_row(self.encoder, line)
         cdef Py_ssize_t i = 0, position = 0, place
@@ -113,16 +138,19 @@ cdef class RecordReader(Reader):
                     Py_XDECREF(self.cells[place])
                     Py_XINCREF(value)
                     self.cells[place] = value
-                elif place == UNKNOWN and self.other_column >= 0:
+                if self.other_column >= 0 and (
+                    self.stays_open[place] if place >= 0 else place == UNKNOWN
+                ):
                     at = self.put_other(<object> name, <object> value, at)
                 i += 1
             # In the columns' order, so that the dict's own order changes nothing.
             reserve_cells(self.encoder, at)
             for i in range(columns):
-                if i == self.label_column:
+                place = self.sources[i]
+                if place == self.label_column:
                     at = self.put_value(&self.encoder.columns[i], y, at)
-                elif self.cells[i] != NULL:
-                    at = self.put_value(&self.encoder.columns[i], <object> self.cells[i], at)
+                elif self.cells[place] != NULL:
+                    at = self.put_value(&self.encoder.columns[i], <object> self.cells[place], at)
                 elif self.encoder.columns[i].missing != AS_NOTHING:
                     at = self.encoder.put_missing(&self.encoder.columns[i], at)
         finally:
@@ -136,7 +164,7 @@ cdef class RecordReader(Reader):
         if self.encoder.raw_row is not None:
             self.encoder.raw_row[name] = value
             return at
-        column.field = met_field(self, name)
+        column.field = self.field_of_name(name)
         reserve_cells(self.encoder, at)
         try:
             if isinstance(value, str):
@@ -201,7 +229,7 @@ cdef inline Py_ssize_t put_by_type(RecordReader self, dict x, Py_ssize_t at) exc
             if is_ascii(<object> name) and not self.announces:
                 column.field = ascii_field(<object> name, 0)
             else:
-                column.field = met_field(self, <object> name)
+                column.field = self.field_of_name(<object> name)
             # Rows that keep changing their keys should not pay for remembering each.
             if i == remembered < REMEMBERED_ORDER or self.rows % 64 == 0:
                 remember(self, <object> name, i, column.field)
@@ -229,16 +257,6 @@ cdef inline bint is_small(object integer) noexcept:
     cdef int overflow
     PyLong_AsLongLongAndOverflow(integer, &overflow)
     return not overflow
-
-
-cdef inline uint32_t met_field(RecordReader self, object name) except? 0:
-    cdef uint32_t field = field_of(name, 0)
-    if self.announces and name not in self.announced:
-        if len(self.announced) == REMEMBERED_NAMES:
-            self.announced.clear()
-        self.announced.add(name)
-        self.encoder.batch.field_names[str(name)] = field
-    return field
 
 
 cdef inline int remember(RecordReader self, object name, Py_ssize_t i, Py_ssize_t place) except -1:
@@ -281,14 +299,7 @@ cdef dict as_dict(object x):
 cdef inline Py_ssize_t place_for(RecordReader self, object name, Py_ssize_t i) except -3:
     if i < len(self.last_names) and self.last_names[i] is name:
         return self.last_places[i]
-    place = self.places.get(name)
-    if place is None:
-        place = self.place_of(name)
-        place = UNKNOWN if place is None else place
-        if not UNKNOWN <= place < self.encoder.column_count:
-            raise IndexError(place)
-        if len(self.places) < REMEMBERED_NAMES:
-            self.places[name] = place
+    cdef Py_ssize_t place = self.place_of_name(name)
     remember(self, name, i, place)
     return place
 

@@ -31,5 +31,7 @@ cdef class TextReader(Reader):
         self.fill(batch)
         batch.lines = self.line
 
-    cdef str row_text(self):
-        return self.row_start[:self.cursor - self.row_start].decode(errors="replace").rstrip("\r\n")
+    cdef int describe(self, object error) except -1:
+        text = self.row_start[:self.cursor - self.row_start]
+        error.text = text.decode(errors="replace").rstrip("\r\n")
+        return 0
