@@ -1,5 +1,6 @@
 """Sharded replays on a local Dask cluster: their quality, their speed, and what a round costs."""
 
+import json
 import math
 import pickle
 import time
@@ -72,6 +73,22 @@ def two_workers(space):
     one, two = seconds(copies, "--workers", 1), seconds(copies, "--workers", 2)
     work = f"All pairs of ids, {copies * space.rows(ROWS):,} rows, two workers"
     yield Result(work, "one worker", two, one, 1.7, note=f"no cluster: {seconds(copies):.1f} s")
+
+
+@case
+def hogwild(space):
+    log = click_log(space, "tsv")
+
+    def run(copies, *threads):
+        options = "--label", "label", "--cross", ALL_PAIRS, "--json", *threads
+        done = process(*STREAMCORE, "replay", *[log] * copies, *options, repeats=1)
+        return done.seconds, json.loads(done.output.splitlines()[0])["metrics"]["log_loss"]
+
+    copies = math.ceil(LEAST_SECONDS * space.scale / run(1, "--threads", 1)[0])
+    one, two = run(copies, "--threads", 1), run(copies, "--threads", 2, "--hogwild")
+    work = f"All pairs of ids, {copies * space.rows(ROWS):,} rows, two Hogwild threads"
+    note = f"log loss {two[1]:.5f} against {one[1]:.5f}"
+    yield Result(work, "one thread", two[0], one[0], 1.5, note=note)
 
 
 @case

@@ -98,10 +98,11 @@ def find_tables(learner: Stateful, prefix: str = "") -> list[Table]:
 
 def _plain_changes(model: Model, exact: bool) -> dict[str, Any]:
     """The parameters under which one number a cell predicts the same, if there are any."""
-    params = model.params
-    if not isinstance(model, LinearModel) or isinstance(params.get("optimizer"), Auto):
+    params, optimizer = model.params, model.params.get("optimizer")
+    if not isinstance(model, LinearModel) or isinstance(optimizer, Auto):
         return {}
-    if exact and params.get("average"):  # The mean weights would round differently.
+    shrinks = getattr(optimizer, "l2", 0) and not isinstance(optimizer, AdaGrad | FTRL)
+    if exact and (shrinks or params.get("average")):  # Their weights would round differently.
         return {}
     plain = {"optimizer": OGD(), "average": False, "batch_size": 1}
     return {name: value for name, value in plain.items() if name in params}

@@ -9,8 +9,9 @@
 #endif
 
 #if defined(__GNUC__)
-#define sc_prefetch(address) __builtin_prefetch(address)
-#define sc_prefetch_to_write(address) __builtin_prefetch(address, 1)
+/* The empty statement is a side effect. Without one, GCC drops a function that only prefetches. */
+#define sc_prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
+#define sc_prefetch_to_write(address) ({ __builtin_prefetch(address, 1); __asm__ volatile(""); })
 #define sc_likely(condition) __builtin_expect(!!(condition), 1)
 #define sc_unlikely(condition) __builtin_expect(!!(condition), 0)
 #define sc_trailing_zeros(word) __builtin_ctzll(word)

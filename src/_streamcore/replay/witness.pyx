@@ -46,6 +46,7 @@ cdef class Witness(Learner):
     cdef Stratum* strata
     cdef uint64_t* random
     cdef list other_scratch
+    cdef object other_last_scratch
 
     def __init__(self, Learner trusted not None, Learner spare not None, bint two_classes):
         self.trusted, self.spare, self.two_classes = trusted, spare, two_classes
@@ -66,11 +67,11 @@ cdef class Witness(Learner):
         """The model's readers change too, since each tells a name to one learner only."""
         self.live, model._learner = model._learner, self
         self.outputs = self.live.outputs
-        self.other_scratch, model._spare_scratch = model._spare_scratch, self.other_scratch
+        swap_readers(self, model)
 
     def step_aside(self, ModelCore model not None):
         model._learner = self.live
-        self.other_scratch, model._spare_scratch = model._spare_scratch, self.other_scratch
+        swap_readers(self, model)
 
     @property
     def taught(self):
@@ -197,3 +198,8 @@ cdef int teach_spare(Witness self, Lesson lesson, const Row* row, double y, doub
     except BadRow:  # The model took the row, so it is no fault of the row's.
         pass
     return 0
+
+
+cdef void swap_readers(Witness self, ModelCore model) noexcept:
+    self.other_scratch, model._spare_scratch = model._spare_scratch, self.other_scratch
+    self.other_last_scratch, model.last_scratch = model.last_scratch, self.other_last_scratch
