@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memset
 
 from _streamcore.core.intrinsics cimport (
-    avx2_void, baseline_void, likely, outlined_void, prefetch, unlikely, use_avx2,
+    avx2_void, baseline_void, likely, outlined_void, unlikely, use_avx2,
 )
 from _streamcore.core.random cimport scramble
 from _streamcore.core.state cimport data_of
@@ -19,6 +19,7 @@ from _streamcore.core.batch import BadRow
 cdef bint AVX2 = use_avx2()
 
 cdef enum:
+    BLOCK = 8
     MAX_PATTERNS = 64
     FIELD_TABLE = 1 << 17
     MAX_CROSSED_FIELDS = FIELD_TABLE // 2
@@ -29,18 +30,21 @@ cdef enum:
 cdef struct Factor:
     uint64_t matches
     uint32_t key
+    uint32_t rank  # among the endings
     double value
 
 
 cdef struct Choice:
     Cross* cross
-    const Factor* factors
+    Factor* factors
     Py_ssize_t factor_count
+    # The factors that can be the cross's last part, side by side so that their loop vectorises.
+    uint32_t* ending_keys
+    double* ending_values
+    Py_ssize_t ending_count
     Py_ssize_t chosen[MAX_ORDER]
     bint overlapping  # whether some entry fits two different patterns of the cross
     uint32_t mask
-    const char* table
-    Py_ssize_t bytes_per_slot
 
 
 def pattern_matches(str pattern, str name):
@@ -116,7 +120,8 @@ cdef class Hasher:
         return 0
 
     cdef int add_crosses(self, const Row* row, Features* features) except -1 nogil:
-        cdef Factor* factors = <Factor*> malloc((row.size + 1) * sizeof(Factor))
+        cdef Py_ssize_t room = row.size + BLOCK
+        cdef Factor* factors = <Factor*> malloc(room * (sizeof(Factor) + 2 * sizeof(double)))
         if factors == NULL:
             raise MemoryError
         cdef Choice choice
@@ -131,7 +136,8 @@ cdef class Hasher:
                 present |= factors[count].matches
                 count += 1
         choice.factors, choice.factor_count, choice.mask = factors, count, self.mask
-        choice.table, choice.bytes_per_slot = self.table, self.bytes_per_slot
+        choice.ending_values = <double*> (factors + room)
+        choice.ending_keys = <uint32_t*> (choice.ending_values + room)
         try:
             for i in range(self.cross_count):
                 choice.cross, choice.overlapping, wanted = &self.crosses[i], False, 0
@@ -141,9 +147,12 @@ cdef class Hasher:
                     fitting = factors[j].matches & wanted
                     choice.overlapping |= fitting & (fitting - 1) != 0
                 if present & wanted == wanted:
+                    list_endings(&choice, 0, False)
                     choose(&choice, 0, 0, 1, features)
         finally:
             free(factors)
+        # No earlier row could foretell these slots.
+        warm(self, features.slots, features.size)
         return 0
 
 
@@ -155,31 +164,74 @@ cdef int choose(Choice* choice, int depth, uint32_t key, double value,
     """
     cdef const int* patterns = choice.cross.patterns
     cdef const Factor* factors = choice.factors
-    cdef bint last = depth + 1 == choice.cross.order
     cdef bint repeats = depth > 0 and patterns[depth] == patterns[depth - 1]
     cdef Py_ssize_t i, first = choice.chosen[depth - 1] + 1 if repeats else 0
-    cdef uint32_t crossed
-    if last:
-        make_room(features, features.size + choice.factor_count - first)
-    cdef Py_ssize_t size = features.size
-    for i in range(first, choice.factor_count):
-        if not factors[i].matches >> patterns[depth] & 1:
-            continue
-        if choice.overlapping and chosen_otherwise(choice, depth, i):
-            continue
-        if last:
-            crossed = (key + factors[i].key) * 0x9E3779B1U
-            features.slots[size] = (crossed ^ (crossed >> 15)) & choice.mask
-            features.values[size] = value * factors[i].value
-            # No earlier row could foretell this slot.
-            prefetch(choice.table + features.slots[size] * choice.bytes_per_slot)
-            size += 1
-        else:
-            choice.chosen[depth] = i
-            choose(choice, depth + 1, key + factors[i].key, value * factors[i].value, features)
-    if last:
-        features.size = size
+    if depth + 1 < choice.cross.order:
+        for i in range(first, choice.factor_count):
+            if fits(choice, depth, i, choice.overlapping):
+                choice.chosen[depth] = i
+                choose(choice, depth + 1, key + factors[i].key, value * factors[i].value, features)
+        return 0
+    if choice.overlapping:
+        list_endings(choice, first, True)
+    first = factors[first - 1].rank + 1 if repeats and not choice.overlapping else 0
+    make_room(features, features.size + choice.ending_count - first + BLOCK)
+    if AVX2:
+        append_with_avx2(choice, first, key, value, features)
+    else:
+        append_without_avx2(choice, first, key, value, features)
     return 0
+
+
+cdef inline bint fits(const Choice* choice, int depth, Py_ssize_t entry,
+                      bint checks_others) noexcept nogil:
+    return choice.factors[entry].matches >> choice.cross.patterns[depth] & 1 and not (
+        checks_others and chosen_otherwise(choice, depth, entry)
+    )
+
+
+cdef inline void list_endings(Choice* choice, Py_ssize_t first, bint checks_others) noexcept nogil:
+    cdef Py_ssize_t i, count = 0
+    for i in range(first, choice.factor_count):
+        choice.factors[i].rank = count
+        choice.ending_keys[count] = choice.factors[i].key
+        choice.ending_values[count] = choice.factors[i].value
+        count += fits(choice, choice.cross.order - 1, i, checks_others)
+    choice.ending_count = count
+    for i in range(count, count + BLOCK):
+        choice.ending_keys[i], choice.ending_values[i] = 0, 0
+
+
+cdef inline void append(const Choice* choice, Py_ssize_t first, uint32_t key, double value,
+                        Features* features) noexcept nogil:
+    """The products with the endings from `first` on. Writes whole blocks, and so past the end."""
+    cdef const uint32_t* keys = choice.ending_keys + first
+    cdef const double* values = choice.ending_values + first
+    cdef uint32_t* slots = features.slots + features.size
+    cdef double* products = features.values + features.size
+    cdef Py_ssize_t block, i, count = choice.ending_count - first
+    cdef uint32_t mask = choice.mask
+    cdef uint32_t crossed[BLOCK]
+    cdef double scaled[BLOCK]
+    features.size += count
+    for block in range((count + BLOCK - 1) // BLOCK):
+        for i in range(BLOCK):
+            crossed[i] = (key + keys[BLOCK * block + i]) * 0x9E3779B1U
+            scaled[i] = value * values[BLOCK * block + i]
+        for i in range(BLOCK):
+            slots[BLOCK * block + i] = (crossed[i] ^ (crossed[i] >> 15)) & mask
+        for i in range(BLOCK):
+            products[BLOCK * block + i] = scaled[i]
+
+
+cdef avx2_void append_with_avx2(const Choice* choice, Py_ssize_t first, uint32_t key, double value,
+                                Features* features) noexcept nogil:
+    append(choice, first, key, value, features)
+
+
+cdef baseline_void append_without_avx2(const Choice* choice, Py_ssize_t first, uint32_t key,
+                                       double value, Features* features) noexcept nogil:
+    append(choice, first, key, value, features)
 
 
 cdef bint chosen_otherwise(const Choice* choice, int depth, Py_ssize_t entry) noexcept nogil:
