@@ -106,8 +106,8 @@ def one_row(space: Workspace) -> Iterator[Result]:
         else:
             rows = [{f"c{j}_x": value for j, value in enumerate(x)} for x in X.tolist()]
         for model, peer, task in pairs:
-            # river's field-aware machine takes milliseconds for a row.
-            count = len(rows) // 20 if "FFM" in repr(model) else len(rows)
+            # river's machines take milliseconds for a row.
+            count = max(len(rows) // 100, 20) if "FM" in repr(model) else len(rows)
             y = labels[task][:count].tolist()
             ours, theirs = (row_seconds(each, rows[:count], y) for each in (model, peer))
             yield Result(f"{model!r}, {shape}, per row", "river", ours, theirs, 5)

@@ -143,7 +143,10 @@ class Replayer:
         self._rejects = Rejects(options, cleanup, self._notify)
 
     def _read(self, source: Source) -> Any:
-        return read_batches(source, self._plan, self.options.threads, self._spare)
+        # Readers take over work only from a lone learner that gets these very batches.
+        alone = type(self._trainer) is Trainer and self._queue is None and not self.options.sort
+        preparer = self.model._learner.preparer if alone else None
+        return read_batches(source, self._plan, self.options.threads, self._spare, preparer)
 
     def _rows_seen(self) -> int:
         return int(self._facts["rows"] + self._facts["rejected"])

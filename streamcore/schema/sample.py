@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -51,6 +51,8 @@ class Sample(NamedTuple):
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
+    if type(value) is float or type(value) is int:
+        return repr(value) if value == value else ""
     if isinstance(value, bytes):
         return value.decode(errors="replace").strip()
     if isinstance(value, bool | np.bool_):
@@ -78,11 +80,10 @@ class Profile:
     @cached_property
     def numbers(self) -> Counter[float]:
         """How often each finite number occurs."""
-        numbers: Counter[float] = Counter()
-        for text, number in self.parsed.items():
-            if number is not None and math.isfinite(number):
-                numbers[number] += self.counts[text]
-        return numbers
+        numbers = Counter(map(self.parsed.get, self.cells))
+        for other in [n for n in numbers if n is None or not math.isfinite(n)]:
+            del numbers[other]
+        return cast(Counter[float], numbers)
 
     @cached_property
     def whole(self) -> bool:
@@ -93,7 +94,7 @@ class Profile:
         """Numbers, but for a few strays that will be reported as bad rows."""
         if len(self.parsed) - len(self.words) < 3 * len(self.words) or not self.numbers:
             return False
-        if any(text[0] == "0" and len(text) > 1 and text.isdecimal() for text in self.counts):
+        if any(text[0] == "0" and len(text) > 1 for text in filter(str.isdecimal, self.counts)):
             return False  # 007 is a code.
         strays = sum(self.counts[word] for word in self.words)
         return strays <= max(1, self.filled / 100) or (not self.whole and strays < self.filled / 4)

@@ -27,11 +27,24 @@ def row_error(batch: Batch, row: int, error: BadRow) -> InputError:
 
 
 def read_batches(
-    source: Source, plan: Plan, threads: int | None = None, spare: list[Batch] | None = None
+    source: Source,
+    plan: Plan,
+    threads: int | None = None,
+    spare: list[Batch] | None = None,
+    preparer: Callable[[], Callable[[Batch], None] | None] | None = None,
 ) -> Generator[Batch, None, None]:
-    """`threads` counts the caller's. With `spare`, a batch is reused once the next is asked for."""
+    """`threads` counts the caller's. With `spare`, a batch is reused once the next is asked for.
+
+    `preparer` is a learner's.
+    """
     threads = (threads or default_threads()) if source.threaded else 1
-    pipeline = _Pipeline(source.parsers(plan), threads, [] if spare is None else spare)
+    plain_parser = source.parsers(plan)
+
+    def new_parser() -> Parser:
+        prepare = preparer() if preparer is not None and threads > 1 else None
+        return plain_parser() if prepare is None else _Preparing(plain_parser(), prepare, source)
+
+    pipeline = _Pipeline(new_parser, threads, [] if spare is None else spare)
     line = source.first_line
     try:
         while (batch := pipeline.next_batch()) is not None:
@@ -46,6 +59,20 @@ def read_batches(
         raise InputError(f"{source.place(line)}: {error}") from None
     finally:
         pipeline.stop(wait=not source.may_block)
+
+
+class _Preparing:
+    def __init__(self, parser: Parser, prepare: Callable[[Batch], None], source: Source) -> None:
+        self._parser, self._prepare, self._fields = parser, prepare, source.fields
+
+    def fetch(self) -> bool:
+        return self._parser.fetch()
+
+    def parse(self, batch: Batch) -> None:
+        self._parser.parse(batch)
+        batch.field_names |= self._fields
+        self._fields = {}
+        self._prepare(batch)
 
 
 class _Pipeline:

@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from _streamcore.core.intrinsics cimport prefetch
+
 cdef enum:
     ENTRIES_AHEAD = 96
 
@@ -51,6 +53,9 @@ cdef class Batch:
     cdef Py_ssize_t segment_count
     cdef Py_ssize_t row_capacity, entry_capacity
     cdef dict buffers
+    # The work of a learner's `preparer` on the first `expanded` rows. Its memory outlives them.
+    cdef object expansion
+    cdef readonly Py_ssize_t expanded
 
     cdef int point(self) except -1
     cdef int grow(self, Py_ssize_t rows, Py_ssize_t entries) except -1 with gil
@@ -78,3 +83,13 @@ cdef inline void borrow_row(Batch batch, Py_ssize_t i, Row* row) noexcept nogil:
     row.keys, row.upcoming = batch.keys + start, batch.keys + ahead
     row.fields = batch.fields + shared
     row.offset = 0 if batch.infos == NULL else batch.infos[i].offset
+
+
+cdef inline void fetch_later_rows(Batch batch, const Row* row) noexcept nogil:
+    """The CPU's own prefetcher stops at every page, and is too late for another core's writes."""
+    cdef Py_ssize_t line
+    for line in range(3):
+        prefetch(row.upcoming + 192 + 16 * line)
+    if not batch.uniform:
+        for line in range(5):
+            prefetch(row.values + 256 + 8 * line)

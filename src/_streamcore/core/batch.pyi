@@ -15,6 +15,7 @@ class BadRow(ValueError):
     def __init__(self, cause: str, column: str | None = None, skippable: bool = True) -> None: ...
 
 class Batch:
+    expanded: int
     source: Any
     first_line: int
     lines: int

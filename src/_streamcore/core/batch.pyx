@@ -92,7 +92,7 @@ cdef class Batch:
 
     cpdef clear(self):
         """Forget the rows, and keep the memory."""
-        self.size = self.lines = self.uniform = 0
+        self.size = self.lines = self.uniform = self.expanded = 0
         if self.rejections or self.field_names:
             self.rejections, self.field_names = {}, {}
 

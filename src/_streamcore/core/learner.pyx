@@ -1,6 +1,6 @@
 """The contract between models and everything that drives them. learner.pxd documents it."""
 
-from _streamcore.core.batch cimport borrow_row
+from _streamcore.core.batch cimport borrow_row, fetch_later_rows
 from _streamcore.core.intrinsics cimport prefetch as prefetch_line
 
 MAX_CLASSES = MAX_OUTPUTS
@@ -33,17 +33,12 @@ cdef class Learner(Stateful):
     cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
                  double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
         cdef Row row
-        cdef Py_ssize_t i, line
+        cdef Py_ssize_t i
         cdef double y, weight
         for i in range(start, stop):
             borrow_row(batch, i, &row)
-            # Another core may have written the batch, too far away for the CPU's own prefetcher.
             prefetch_line(&targets.labels[(i + 8) * targets.label_stride])
-            for line in range(3):
-                prefetch_line(row.upcoming + 192 + 16 * line)
-            if not batch.uniform:
-                for line in range(5):
-                    prefetch_line(row.values + 256 + 8 * line)
+            fetch_later_rows(batch, &row)
             y = targets.labels[i * targets.label_stride]
             weight = targets.weights[i * targets.weight_stride]
             if y == y and weight > 0:
@@ -58,3 +53,9 @@ cdef class Learner(Stateful):
         for child in self.children.values():
             if isinstance(child, Learner):
                 child.meet_field(name, field)
+
+    def preparer(self):
+        """None, or a function for one reader's thread that does part of the work on its batches.
+
+        It may run while the learner is learning, and changes no result.
+        """

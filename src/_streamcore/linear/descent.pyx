@@ -3,9 +3,9 @@
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 
-from _streamcore.core.batch cimport Batch, Row, borrow_row
+from _streamcore.core.batch cimport Batch, Row, borrow_row, fetch_later_rows
 from _streamcore.core.intrinsics cimport avx2_void, baseline_void, prefetch, unlikely, use_avx2
-from _streamcore.core.learner cimport Learner, Targets
+from _streamcore.core.learner cimport Targets
 from _streamcore.core.loss cimport LogLoss, check_label
 from _streamcore.linear.cells cimport (
     AdaGradCell, AdamCell, Cell, DecayingCell, FTRLCell, OGDCell, RMSPropCell,
@@ -74,7 +74,7 @@ cdef class LinearLearner(HashedLearner):
     cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
                  double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
         if batch.infos != NULL:  # A reader's batch, whose rows need fetching from another core.
-            return Learner.run(self, batch, start, stop, targets, out, stride, done)
+            return HashedLearner.run(self, batch, start, stop, targets, out, stride, done)
         cdef Row row
         cdef Job job = Job(True, &row, 1, targets[0], out, stride, 0)
         cdef Py_ssize_t i = start, block_end = start
@@ -95,6 +95,7 @@ cdef class LinearLearner(HashedLearner):
                 if job.done == 0:
                     continue
             else:
+                fetch_later_rows(batch, &row)
                 learn_row(
                     self, &row, job.targets.labels[0], job.targets.weights[0], job.out, stride != 0
                 )

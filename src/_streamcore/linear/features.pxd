@@ -22,6 +22,7 @@ cdef struct Features:
     Py_ssize_t size
     double* work  # scratch for the caller
     bint moderate  # if set, no entry was larger than MODERATE
+    bint is_given  # if set, these are the next row's already, and `expand` does nothing
     # The rest is the hasher's own.
     Py_ssize_t capacity
     uint32_t* seen  # open addressing; holds base + the index in `slots`
@@ -42,7 +43,7 @@ cdef class Hasher:
     # Off for an owner whose step is linear in the values, to which a repeated slot is no matter.
     cdef bint merges
     cdef Cross* crosses
-    cdef list patterns
+    cdef list distinct, patterns
     # Which patterns a field matches, one bit each: an open-addressing table, and those of "*".
     cdef uint32_t* known_fields
     cdef uint64_t* field_matches
@@ -59,6 +60,7 @@ cdef class Hasher:
 
 # Make room for a row of this size.
 cdef int reserve(Features* features, Py_ssize_t size) except -1 nogil
+cdef int enlarge(void** memory, size_t size) except -1 nogil
 cdef void release(Features* features) noexcept nogil
 
 

@@ -65,7 +65,7 @@ cdef class Hasher:
             raise ValueError(f"crosses may use at most {MAX_PATTERNS} names; use wildcards")
         if any([len(cross) > MAX_ORDER for cross in distinct]):
             raise ValueError(f"a cross may have at most {MAX_ORDER} parts")
-        self.cross_count = len(distinct)
+        self.distinct, self.cross_count = distinct, len(distinct)
         if not distinct:
             return
         self.buffers = (
@@ -85,6 +85,14 @@ cdef class Hasher:
                 self.match_all = 1ULL << <int> self.patterns.index(pattern)
             elif pattern.isdecimal() and int(pattern) < 2**32:
                 self.meet_field(pattern, int(pattern))  # A position is its own field.
+
+    def copy(self):
+        """One that knows the same fields so far, and prefetches from no table."""
+        cdef Hasher twin = Hasher(int(self.mask).bit_length(), self.distinct)
+        twin.merges, twin.field_count = self.merges, self.field_count
+        for mine, theirs in zip(self.buffers or (), twin.buffers or ()):
+            theirs[:] = mine
+        return twin
 
     cpdef meet_field(self, str name, uint32_t field):
         cdef uint64_t matches = 0
@@ -109,6 +117,8 @@ cdef class Hasher:
         return place
 
     cdef int expand(self, const Row* row, Features* features) except -1 nogil:
+        if features.is_given:
+            return 0
         features.size = 0
         if self.cross_count:
             self.add_crosses(row, features)
@@ -152,7 +162,8 @@ cdef class Hasher:
         finally:
             free(factors)
         # No earlier row could foretell these slots.
-        warm(self, features.slots, features.size)
+        if self.table != NULL:
+            warm(self, features.slots, features.size)
         return 0
 
 

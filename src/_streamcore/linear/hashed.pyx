@@ -3,9 +3,14 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
+from _streamcore.core.batch cimport Batch
+from _streamcore.core.intrinsics cimport prefetch as prefetch_line
+from _streamcore.core.learner cimport Targets
+from _streamcore.linear.expansion cimport Expansion, Span
 from _streamcore.linear.features cimport LANES, WORK_PER_FEATURE, release, warm
 
 from _streamcore.core.batch import BadRow
+from _streamcore.linear.expansion import Expander
 
 cdef enum:
     SHORT_ROW = 256  # rows below this size are predicted in memory on the stack
@@ -22,6 +27,23 @@ cdef class HashedLearner(Learner):
 
     cpdef meet_field(self, str name, uint32_t field):
         self.hasher.meet_field(name, field)
+
+    def preparer(self):
+        return Expander(self.hasher) if self.hasher.cross_count else None
+
+    cdef int run(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, const Targets* targets,
+                 double* out, Py_ssize_t stride, Py_ssize_t* done) except -1 nogil:
+        cdef Py_ssize_t end = min(stop, batch.expanded)
+        if start < end and (<Expansion> batch.expansion).hasher is self.hasher:
+            try:
+                while start < end:
+                    (<Expansion> batch.expansion).give(start, &self.features)
+                    warm_next(self, <Expansion> batch.expansion, start + 1, end)
+                    Learner.run(self, batch, start, start + 1, targets, out, stride, done)
+                    start, out = start + 1, out + stride
+            finally:
+                self.features.is_given = False
+        return Learner.run(self, batch, start, stop, targets, out, stride, done)
 
     cdef int predict(self, const Row* row, double* out) except -1 nogil:
         if row.size < SHORT_ROW and not self.hasher.cross_count:
@@ -49,6 +71,17 @@ cdef class HashedLearner(Learner):
         warm(self.hasher, row.keys, row.size)
 
 
+cdef inline void warm_next(HashedLearner self, Expansion expansion, Py_ssize_t row,
+                           Py_ssize_t end) noexcept nogil:
+    """Prefetch a row's cells, and the slots of the row after it."""
+    cdef const Span* span = &expansion.spans[row]
+    cdef const uint32_t* slots = expansion.slots + span.first_slot
+    cdef Py_ssize_t line, size = span[1].first_slot - span.first_slot if row < end else 0
+    for line in range((size + 15) >> 4):
+        prefetch_line(slots + size + 16 * line)
+    warm(self.hasher, slots, size)
+
+
 cdef int predict_short_row(HashedLearner self, const Row* row, double* out) except -1 nogil:
     cdef uint32_t slots[SHORT_ROW + LANES]
     cdef double values[SHORT_ROW + LANES]
@@ -61,6 +94,7 @@ cdef int predict_short_row(HashedLearner self, const Row* row, double* out) exce
     cdef Features features
     features.slots, features.values, features.work, features.seen = slots, values, work, seen
     features.capacity, features.seen_mask, features.base = SHORT_ROW, places - 1, 1
+    features.is_given = False
     self.hasher.expand(row, &features)
     self.predict_features(&features, row.offset, out)
     if row.upcoming != row.keys:

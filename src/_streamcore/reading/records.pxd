@@ -23,6 +23,7 @@ cdef class RecordReader(Reader):
     cdef Py_ssize_t* sources
     cdef Py_ssize_t* stays_open
     cdef object memory
+    cdef PyObject* last_dict  # only ever compared
     # The last dict's keys in order, with their places or fields. The next is mostly alike.
     cdef list last_names
     cdef Py_ssize_t* last_places

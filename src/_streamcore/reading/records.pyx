@@ -122,11 +122,9 @@ cdef class RecordReader(Reader):
         cdef PyObject* value
         if type(x) is not dict:
             x = as_dict(x)
-        # The values may lie anywhere in memory, and waiting for each in turn is slow.
-        while PyDict_Next(x, &position, NULL, &value):
-            prefetch(value)
-            prefetch(<char*> value + 48)
-        position = 0
+        if <PyObject*> x != self.last_dict:  # A row is often predicted, and learned right after.
+            self.last_dict = <PyObject*> x
+            fetch_values(x)
         if self.by_type:
             return close_row(self.encoder, put_by_type(self, x, at))
         if self.flattens:
@@ -209,6 +207,16 @@ cdef class RecordReader(Reader):
         else:
             return self.put_value(column, simplified(self, column, value), at)
         return put_text(self.encoder, column, text, len(text), at)
+
+
+cdef inline void fetch_values(dict x) noexcept:
+    """Strings may lie anywhere in memory, and waiting for each in turn is slow."""
+    cdef Py_ssize_t position = 0
+    cdef PyObject* value
+    if PyDict_Next(x, &position, NULL, &value) and not PyFloat_CheckExact(<object> value):
+        while PyDict_Next(x, &position, NULL, &value):
+            prefetch(value)
+            prefetch(<char*> value + 48)
 
 
 cdef inline Py_ssize_t put_by_type(RecordReader self, dict x, Py_ssize_t at) except -1:

@@ -1,0 +1,6 @@
+from _streamcore.core.batch import Batch
+from _streamcore.linear.features import Hasher
+
+class Expander:
+    def __init__(self, hasher: Hasher) -> None: ...
+    def __call__(self, batch: Batch) -> None: ...
