@@ -46,6 +46,14 @@ def case(function: Case) -> Case:
     return function
 
 
+def affordable_rows(work: Callable[[int], object], most: int, seconds: float = 0.1) -> int:
+    """How many rows `work(rows)` does in about that time, for peers that are very slow."""
+    work(rows := min(most, 20))  # The first call may import.
+    while rows < most and (spent := best_seconds(lambda: work(rows), 1)) < seconds / 2:  # noqa: B023
+        rows = min(most, int(rows * min(seconds / spent, 8)))
+    return rows
+
+
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The shortest wall time of `repeats` calls. Both sides of a ratio get the same number."""
     times = []

@@ -183,30 +183,21 @@ def naive_bayes_beside_moa(space: Workspace) -> Iterator[Result]:
 def unsupervised(space: Workspace) -> Iterator[Result]:
     from river import cluster as river_cluster
     from river import preprocessing as river_preprocessing
-    from sklearn import cluster, decomposition, preprocessing
+    from sklearn import decomposition, preprocessing
 
-    class Streamed(cluster.MiniBatchKMeans):
-        """One call of `partial_fit` is one step, so it gets scikit-learn's own batch size."""
-
-        def partial_fit(self, X: Any, y: Any) -> None:
-            for start in range(0, X.shape[0], self.batch_size):
-                super().partial_fit(X[start : start + self.batch_size])
-
-    class OnePass(decomposition.MiniBatchDictionaryLearning):
-        def partial_fit(self, X: Any, y: Any) -> None:
-            self.fit(X)
+    from bench.matrix.peers import ONE_PASS_DICTIONARY, STREAMED_K_MEANS
 
     means, scaler = sc.cluster.MiniBatchKMeans, sc.compose.StandardScaler
     for shape, X, y in [*dense_rows(space), sparse_rows(space, 200)]:
         work = f"k-means, {shape}"
-        yield batch(work, means, partial(Streamed, compute_labels=False), X, y)
+        yield batch(work, means, STREAMED_K_MEANS, X, y)
         yield one_by_one(work, means, partial(river_cluster.KMeans, 8), X, None, "predict_one")
     for shape, X, y in dense_rows(space):
         pca = partial(decomposition.IncrementalPCA, 2)
         yield batch(f"PCA, {shape}", sc.decomposition.IncrementalPCA, pca, X, y)
         atoms = sc.decomposition.MiniBatchDictionaryLearning
-        peer = partial(OnePass, 8, max_iter=1, fit_algorithm="cd", tol=0, max_no_improvement=None)
-        yield batch(f"Dictionary, {shape}", atoms, peer, X[: max(len(X) // 10, 50)], y)
+        few = X[: max(len(X) // 10, 50)]
+        yield batch(f"Dictionary, {shape}", atoms, ONE_PASS_DICTIONARY, few, y)
         work = f"Scaler, {shape}"
         yield batch(work, scaler, preprocessing.StandardScaler, X, y)
         yield one_by_one(work, scaler, river_preprocessing.StandardScaler, X, None, "transform_one")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import streamcore as sc
-from bench.harness import Result, Workspace, best_seconds, case
+from bench.harness import Result, Workspace, affordable_rows, best_seconds, case
 from streamcore import linear, optim
 
 SHAPES = "10 dense", "200 dense", "36 sparse"
@@ -68,14 +68,14 @@ def batch(space: Workspace) -> Iterator[Result]:
             yield Result(f"{model!r}, {shape}", "scikit-learn", ours, theirs, 2)
 
 
-def row_seconds(model: Any, rows: list[dict[Any, float]], labels: list[Any]) -> float:
-    def work() -> None:
+def feeder(model: Any, rows: list[dict[Any, float]], labels: list[Any]) -> Callable[[int], None]:
+    def feed(count: int) -> None:
         fed = model.clone()
-        for x, y in zip(rows, labels, strict=True):
+        for x, y in zip(rows[:count], labels, strict=False):
             fed.predict_one(x)
             fed.learn_one(x, y)
 
-    return best_seconds(work)
+    return feed
 
 
 @case
@@ -106,10 +106,9 @@ def one_row(space: Workspace) -> Iterator[Result]:
         else:
             rows = [{f"c{j}_x": value for j, value in enumerate(x)} for x in X.tolist()]
         for model, peer, task in pairs:
-            # river's machines take milliseconds for a row.
-            count = max(len(rows) // 100, 20) if "FM" in repr(model) else len(rows)
-            y = labels[task][:count].tolist()
-            ours, theirs = (row_seconds(each, rows[:count], y) for each in (model, peer))
+            ours, theirs = (feeder(each, rows, labels[task].tolist()) for each in (model, peer))
+            count = affordable_rows(theirs, len(rows), 0.2)
+            ours, theirs = (best_seconds(partial(feed, count)) for feed in (ours, theirs))
             yield Result(f"{model!r}, {shape}, per row", "river", ours, theirs, 5)
 
 

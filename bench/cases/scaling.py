@@ -88,6 +88,7 @@ def hogwild(space):
     one, two = run(copies, "--threads", 1), run(copies, "--threads", 2, "--hogwild")
     work = f"All pairs of ids, {copies * space.rows(ROWS):,} rows, two Hogwild threads"
     note = f"log loss {two[1]:.5f} against {one[1]:.5f}"
+    note += f"; two threads without Hogwild: {run(copies, '--threads', 2)[0]:.1f} s"
     yield Result(work, "one thread", two[0], one[0], 1.5, note=note)
 
 

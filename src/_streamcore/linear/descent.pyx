@@ -51,6 +51,7 @@ cdef class LinearLearner(HashedLearner):
         self.loss, self.outputs = loss, loss.outputs
         self.can_amend = isinstance(loss, LogLoss)
         hasher.merges = type(self) is not LinearLearner or weights.rule != OGD
+        self.paces_prefetch = weights.rule != OGD and not weights.averaged
         self.weights = self.children["weights"] = weights
         self.bind()
 

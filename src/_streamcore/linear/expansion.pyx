@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from _streamcore.core.batch cimport Batch, Row, borrow_row
 from _streamcore.core.hashing cimport bits_of
-from _streamcore.linear.features cimport LANES, enlarge, release, reserve
+from _streamcore.linear.features cimport LANES, all_ones, enlarge, release, reserve
 
 from _streamcore.core.batch import BadRow
 
@@ -78,7 +78,7 @@ cdef inline int keep(Expansion kept, Py_ssize_t row, const Features* features) e
     grow(<void**> &kept.slots, &kept.slot_room, slots + 1, sizeof(uint32_t))
     grow(<void**> &kept.odds, &kept.odd_room, odds + size, sizeof(Odd))
     memcpy(kept.slots + span.first_slot, features.slots, size * sizeof(uint32_t))
-    for i in range(size):
+    for i in range(0 if all_ones(features.values, size) else size):
         if bits_of(features.values[i]) != bits_of(1):
             kept.odds[odds] = Odd(i, features.values[i])
             odds += 1

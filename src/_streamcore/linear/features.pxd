@@ -23,6 +23,9 @@ cdef struct Features:
     double* work  # scratch for the caller
     bint moderate  # if set, no entry was larger than MODERATE
     bint is_given  # if set, these are the next row's already, and `expand` does nothing
+    # The slots of the row after, if they are known and the learner `paces_prefetch`.
+    const uint32_t* later
+    Py_ssize_t later_size
     # The rest is the hasher's own.
     Py_ssize_t capacity
     uint32_t* seen  # open addressing; holds base + the index in `slots`

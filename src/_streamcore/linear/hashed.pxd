@@ -7,6 +7,8 @@ cdef class HashedLearner(Learner):
     cdef Hasher hasher
     # Reused from one learned row to the next. `predict` may run in many threads, and has its own.
     cdef Features features
+    # Whether its step prefetches `features.later` as it goes. Hundreds at once would stall it.
+    cdef bint paces_prefetch
 
     # `predict`, once the row has been expanded.
     cdef int predict_features(self, Features* features, double offset, double* out) except -1 nogil

@@ -42,7 +42,7 @@ cdef class HashedLearner(Learner):
                     Learner.run(self, batch, start, start + 1, targets, out, stride, done)
                     start, out = start + 1, out + stride
             finally:
-                self.features.is_given = False
+                self.features.is_given = self.features.later_size = 0
         return Learner.run(self, batch, start, stop, targets, out, stride, done)
 
     cdef int predict(self, const Row* row, double* out) except -1 nogil:
@@ -79,7 +79,10 @@ cdef inline void warm_next(HashedLearner self, Expansion expansion, Py_ssize_t r
     cdef Py_ssize_t line, size = span[1].first_slot - span.first_slot if row < end else 0
     for line in range((size + 15) >> 4):
         prefetch_line(slots + size + 16 * line)
-    warm(self.hasher, slots, size)
+    if self.paces_prefetch:
+        self.features.later, self.features.later_size = slots, size
+    else:
+        warm(self.hasher, slots, size)
 
 
 cdef int predict_short_row(HashedLearner self, const Row* row, double* out) except -1 nogil:
@@ -94,7 +97,7 @@ cdef int predict_short_row(HashedLearner self, const Row* row, double* out) exce
     cdef Features features
     features.slots, features.values, features.work, features.seen = slots, values, work, seen
     features.capacity, features.seen_mask, features.base = SHORT_ROW, places - 1, 1
-    features.is_given = False
+    features.is_given, features.later_size = False, 0
     self.hasher.expand(row, &features)
     self.predict_features(&features, row.offset, out)
     if row.upcoming != row.keys:

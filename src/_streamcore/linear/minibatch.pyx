@@ -38,6 +38,7 @@ cdef class MiniBatchLearner(LinearLearner):
             "gradients": np.zeros(64),
         }
         super().__init__(hasher, loss, weights)
+        self.paces_prefetch = False
         self.can_amend = False
 
     cpdef bind(self):

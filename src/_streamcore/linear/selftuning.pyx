@@ -11,7 +11,7 @@ from libc.stdint cimport uint32_t
 
 from _streamcore.core.batch cimport Row
 from _streamcore.core.hashing cimport bits_of
-from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, use_avx2
+from _streamcore.core.intrinsics cimport avx2_void, baseline_void, likely, prefetch, use_avx2
 from _streamcore.core.loss cimport sigmoid
 from _streamcore.linear.features cimport Features, Hasher, all_ones, warm
 from _streamcore.linear.hashed cimport HashedLearner, refuse_overflow
@@ -104,7 +104,7 @@ cdef class SelfTuningLearner(HashedLearner):
         super().__init__(hasher)
         self.logistic = self.can_amend = logistic
         self.has_intercept, self.tuning = intercept, TUNINGS[logistic]
-        self.outputs, self.memo_size = 1 + logistic, FILTERS
+        self.outputs, self.memo_size, self.paces_prefetch = 1 + logistic, FILTERS, True
         self.arrays = {
             "cells": aligned_zeros((hasher.mask + 2LL, 2 * LANES)),
             "summary": np.zeros(sizeof(Summary) // sizeof(double)),
@@ -398,11 +398,15 @@ cdef inline void update_cells(Pass* p, bint has_numbers) noexcept nogil:
     cdef const double* values = p.features.values
     cdef const double* terms = p.features.work
     cdef Cell* cell
+    cdef const uint32_t* later = p.features.later
+    cdef Py_ssize_t later_size = p.features.later_size
     cdef double variance, unit, squared = 1, per_unit = 1
     cdef Py_ssize_t i, size = p.features.size
     cdef int k
     for i in range(size):
         cell = &gains.table[slots[i]]
+        if i < later_size:
+            prefetch(&gains.table[later[i]])
         if has_numbers:
             squared, per_unit = terms[4 * i + 1], terms[4 * i + 2]
         for k in range(LANES):

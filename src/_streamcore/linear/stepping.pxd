@@ -7,7 +7,7 @@
 from libc.math cimport fabs
 from libc.stdint cimport uint32_t
 
-from _streamcore.core.intrinsics cimport unlikely
+from _streamcore.core.intrinsics cimport prefetch, unlikely
 from _streamcore.linear cimport cells
 from _streamcore.linear.cells cimport (
     AdaGradCell, Cell, DecayingCell, FTRLCell, Memory, OGDCell, Step,
@@ -26,12 +26,14 @@ cdef struct Entries:
     # What `read_margin` found. The margin is their sum.
     double product
     double intercept
+    const uint32_t* later  # as in `Features`
+    Py_ssize_t later_size
 
 
 cdef inline Entries entries_of(const Features* features) noexcept nogil:
     return Entries(
         False, features.moderate, features.slots, features.values, features.size, features.work,
-        0, 0,
+        0, 0, features.later, features.later_size,
     )
 
 
@@ -149,6 +151,7 @@ cdef inline void move_cells(Weights self, Cell* table, const Entries* x, double 
     cdef Memory memory = self.memory
     cdef Step unscaled = step
     cdef double clock, before
+    cdef Py_ssize_t first, block
     cdef double* lags = self.lags
     if unlikely(self.averaged):
         clock, unscaled.scale = self.clock[0], 1
@@ -162,7 +165,15 @@ cdef inline void move_cells(Weights self, Cell* table, const Entries* x, double 
         for i in range(size):
             cells.descend(&table[slot_of(x, i)], weights[i], slope * x.values[i], &step, memory)
     else:
-        for i in range(whole):
+        first = min(whole, x.later_size) & -8
+        for block in range(first >> 3):  # The divisions leave the memory idle.
+            for i in range(8):
+                prefetch(&table[x.later[8 * block + i]])
+            for i in range(8 * block, 8 * block + 8):
+                cells.descend(&gathered[i], weights[i], slope * x.values[i], &step, memory)
+        for i in range(first, x.later_size):
+            prefetch(&table[x.later[i]])
+        for i in range(first, whole):
             cells.descend(&gathered[i], weights[i], slope * x.values[i], &step, memory)
         for i in range(size // 2):
             table[x.slots[2 * i]] = gathered[2 * i]

@@ -90,6 +90,7 @@ cdef class Weights(Stateful):
         cdef Features one
         values[:] = [1, 0, 0, 0]
         one.slots, one.values, one.work, one.size, one.moderate = &slot, values, work, 1, True
+        one.later, one.later_size = NULL, 0
         weights[self.slots] = intercept_of(self)
         for slot in range(self.slots):
             self.margin(&one)
@@ -134,7 +135,7 @@ cdef class AveragedWeights(Weights):
 
 
 cdef double intercept_of(Weights self) noexcept nogil:
-    cdef Job job = Job(False, Entries(False, True, NULL, NULL, 0, NULL, 0, 0), 0, 0)
+    cdef Job job = Job(False, Entries(False, True, NULL, NULL, 0, NULL, 0, 0, NULL, 0), 0, 0)
     perform(self, &job)
     return job.entries.intercept
 

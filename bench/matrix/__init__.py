@@ -1,0 +1,1 @@
+"""Every model through every interface, beside its fastest peer."""
