@@ -26,6 +26,7 @@ REPLAY_ONE_IN = 64
 REPLAYS: list[dict[str, Any]] = [
     {},
     {"cross": "*:*"},
+    {"by": "site,tags", "every": 3},
     {"model": "hoeffding-tree"},
     {"model": "linear", "monitor": True},
     {"model": "softmax", "delay": 2},
@@ -37,6 +38,7 @@ WORDS = [
     *(b"NA", b"null", b"true", b"nan", b"-inf", b"1e999", b"1e-999", b"9" * 20, b"0." + b"0" * 40),
     *(b'""', b"\r\n", b"\xef\xbb\xbf", b"\xc2\xa0", b"\xf0\x9f\x98\x80", b"\\ud800", b"1,234.5"),
     *(b"2026-03-01T12:00:00.5+01:00", b"sep=;\n", b"qid:", b"{0 1, 10 1}", b"@attribute", b"@data"),
+    *(b"0.00012345678901234567", b"\\u00e9", b'{"at": {"hour": [1]}}', b"false"),
 ]
 
 

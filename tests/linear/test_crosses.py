@@ -1,3 +1,4 @@
+import json
 import math
 from fnmatch import fnmatch
 from itertools import combinations, permutations
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamcore as sc
+from _streamcore.core.batch import Batch
+from streamcore.sources import text
 
 PRIMES = {"a1": 2.0, "a2": 3.0, "b1": 5.0, "b2": 7.0, "c": 11.0}
 
@@ -81,3 +84,30 @@ def test_names_are_crossed_in_frames_and_in_vws_unnamed_namespace(write):
     lines = "".join(f"{y:d} | a:{x['a']} b:{x['b']}\n" for x, y in zip(rows, labels, strict=True))
     assert by_dict == by_frame == sc.replay(write("log.vw", lines), bits=10, cross="a*:b").model
     assert by_dict.predict_many(rows).tolist() == labels
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "adagrad", "ogd"])
+@pytest.mark.parametrize("suffix", ["vw", "jsonl"])
+def test_rows_that_readers_have_crossed_give_the_same_model(write, monkeypatch, optimizer, suffix):
+    """Columns keep arriving, some values are not 1, and one row has too many features."""
+    monkeypatch.setattr(text, "CHUNK_BYTES", 1 << 12)
+    rows = [{"a": f"p{i % 7}", f"n{i // 150}": f"q{i % 11}", "x": i % 5 / 2} for i in range(3000)]
+    if suffix == "vw":
+        line = "{} |a {} |{} {} |x x:{}".format
+        lines = [line(i % 3 % 2, r["a"], *[*r.items()][1], r["x"]) for i, r in enumerate(rows)]
+        lines[2000] = "1 |n1 " + " ".join(f"w{i}" for i in range(2900))
+    else:
+        lines = [json.dumps(row | {"label": i % 3 % 2}) for i, row in enumerate(rows)]
+    options = {"optimizer": optimizer, "bits": 8, "cross": ["a:n*", "n*:n*", "x:a"]}
+    options |= {"label": "label", "on_bad_row": "skip", "on_notice": lambda notice: None}
+    log = write(f"log.{suffix}", "\n".join(lines))
+    one, three = (sc.replay(log, **options, threads=threads) for threads in (1, 3))
+    assert (three.model, three.metrics) == (one.model, one.metrics)
+    assert three.rejected == one.rejected == (suffix == "vw")
+
+
+def test_a_preparer_expands_as_many_rows_as_its_memory_allows():
+    prepare = sc.linear.LogisticRegression(cross="*:*")._learner.preparer()
+    prepare(narrow := Batch.over(np.ones((500, 10))))
+    prepare(wide := Batch.over(np.random.default_rng(0).random((500, 200))))
+    assert 0 < wide.expanded < narrow.expanded == 500

@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 import streamcore as sc
+from streamcore import registry
 
 
 def test_sparse_dense_and_frame_rows_are_the_same():
@@ -82,3 +83,23 @@ def test_an_array_is_refused_by_a_model_that_learned_named_columns():
     model.learn_many(frame, [1, 0])
     with pytest.raises(sc.InputError, match="by name"):
         model.predict_proba_many(frame.to_numpy())
+
+
+@pytest.mark.parametrize("name", [name for name, _ in registry.entries("MODELS")])
+def test_a_pandas_frame_of_numbers_is_learned_as_its_dicts_are(name):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((1500, 3)), columns=["b", 7, "a"])
+    frame["n"], frame.loc[1400, "a"] = random.integers(3, size=1500), np.nan
+    y = (frame["b"] > 0.5).to_numpy(int)
+    whole, by_row = (registry.find("model", name)() for _ in range(2))
+    whole.learn_many(frame, y)
+    by_row.learn_many(rows := frame.to_dict("records"), y)
+    np.testing.assert_array_equal(whole._outputs_many(frame[:20]), by_row._outputs_many(rows[:20]))
+
+
+def test_a_pandas_frame_names_an_infinite_value_and_a_repeated_column():
+    model = sc.linear.LinearRegression()
+    with pytest.raises(sc.InputError, match="row 1, column 'b': the value is infinite"):
+        model.learn_many(pd.DataFrame({"a": [1.0, 2], "b": [0, np.inf]}), [0, 1])
+    with pytest.raises(sc.InputError, match="two columns are named 'a'"):
+        model.learn_many(pd.DataFrame([[1, 2]], columns=["a", "a"]), [0])

@@ -1,5 +1,7 @@
 import math
+from decimal import Context, Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,6 +18,16 @@ from _streamcore.reading.numbers import read_numbers
 )
 def test_numbers_round_exactly_as_pythons(text):
     assert read_numbers([text]) == read_numbers([text.replace(".", ",")], ",") == [float(text)]
+
+
+def test_long_decimals_round_exactly_also_beside_a_tie():
+    random = np.random.default_rng(0)
+    numbers = (random.normal(size=30_000) * 10.0 ** random.integers(-5, 18, 30_000)).tolist()
+    texts = [*map(repr, numbers), "9007199254740993", "4503599627370497.5", "-0.000000000", "1.5"]
+    for number in numbers:
+        tie = (Decimal(number) + Decimal(math.nextafter(number, 0))) / 2
+        texts += [f"{Context(prec=digits).create_decimal(tie):f}" for digits in (17, 18, 19, 20)]
+    assert np.array(read_numbers(texts)).tobytes() == np.array([*map(float, texts)]).tobytes()
 
 
 @settings(max_examples=1500)

@@ -26,6 +26,9 @@ SWEEPS = [
     (FTRL_GRID, {"optimizer": "ftrl", "bits": 4, "cross": "site:ad", "negatives_kept": 0.5}),
     (FTRL_GRID, {"optimizer": "ftrl", "label": "price", "weight": "sold", "threads": 1}),
     ({"learning_rate": [0.01, 0.1, 1], "l2": [0, 1e-3]}, {"optimizer": "adagrad", "threads": 5}),
+    # Rates so high that some slopes are exactly 0, and one that falls.
+    ({"learning_rate": [0.1, 30, 1000, sc.optim.InverseSqrt(1)]}, {"optimizer": "adagrad"}),
+    ({"alpha": [0.1, 1, 1000]}, {"optimizer": "ftrl", "model": "svm", "checkpoint_every": 999}),
     ({"learning_rate": [0.01, 0.1], "fit_intercept": [True, False]}, {"optimizer": "adagrad"}),
     ({"learning_rate": [0.01, 0.1], "optimizer": ["ogd", "adam", "rmsprop", "implicit"]}, {}),
     ({"cross": ["none", "site:device", "site:device+ad:country"], "bits": [8, 12]}, {}),

@@ -40,11 +40,13 @@ cdef class Batch:
 
     @staticmethod
     def over(values, keys=None, starts=None, fields=None, info=None, segments=None):
-        """View a dense matrix, or CSR arrays whose keys are positions unless `fields` is given."""
+        """View a dense matrix, or CSR arrays. Entries are numbers unless `fields` is given."""
         cdef Batch self = Batch.__new__(Batch)
         if starts is None:
             self.size, self.width = values.shape
-            keys = np.arange(self.width, dtype=np.uint32)
+            keys = np.arange(self.width) if keys is None else keys
+            if len(keys) != self.width:
+                raise ValueError("expected one key for each column")
         else:
             starts = np.ascontiguousarray(starts, np.int64)
             self.size = len(starts) - 1

@@ -80,6 +80,7 @@ cdef class LinearLearner(HashedLearner):
         cdef Job job = Job(True, &row, 1, targets[0], out, stride, 0)
         cdef Py_ssize_t i = start, block_end = start
         cdef bint dense = batch.starts == NULL and fits_in_place(self, batch.width)
+        dense = dense and counts_from_zero(batch.keys, batch.width)
         while i < stop:
             borrow_row(batch, i, &row)
             job.targets.labels = targets.labels + i * targets.label_stride

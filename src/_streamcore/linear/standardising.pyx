@@ -133,7 +133,8 @@ cdef class StandardisingLearner(Learner):
         ):
             return Learner.run(self, batch, start, stop, targets, out, stride, done)
         with gil:
-            block = Batch.over(np.empty((BLOCK_VALUES // batch.width, batch.width)))
+            shape = BLOCK_VALUES // batch.width, batch.width
+            block = Batch.over(np.empty(shape), batch.buffers["keys"])
             with nogil:
                 run_in_blocks(self, batch, <Batch> block, start, stop, targets, out, stride, done)
         return 0

@@ -1,15 +1,15 @@
 """Arrow arrays, read straight from their buffers (the Arrow columnar format, version 1.4)."""
 
-from libc.math cimport isfinite, isinf
+from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
 from _streamcore.core.batch cimport Batch
-from _streamcore.core.intrinsics cimport avx2_void, unlikely, use_avx2
+from _streamcore.core.intrinsics cimport avx2_void, prefetch, unlikely, use_avx2
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
-    CATEGORY, COUNT_SHORTCUT, VALUE, Column, Encoder, close_plain_run, close_row, count_key,
-    open_row, plain_token_key, put_entry, put_integer, put_text,
+    CATEGORY, COUNT_SHORTCUT, Column, Encoder, close_plain_run, close_row, count_key, open_row,
+    plain_token_key, put_entry, put_integer, put_number, put_text,
 )
 from _streamcore.reading.reader cimport Reader
 
@@ -95,6 +95,8 @@ cdef class ArrowReader(Reader):
         cdef Py_ssize_t i, row, at, first = self.encoder.first_count
         cdef Py_ssize_t plain = self.encoder.column_count - first
         cdef const uint32_t* keys
+        cdef const Array* array
+        cdef const double* number
         cdef bint unknown
         for row in range(self.row, self.end_row):
             self.row = row + 1
@@ -105,7 +107,13 @@ cdef class ArrowReader(Reader):
                     key_block(self, row)
             at = open_row(self.encoder, row - self.first_row)
             for i in range(first):
-                at = put_cell(self.encoder, &self.encoder.columns[i], &self.arrays[i], row, at)
+                array = &self.arrays[i]
+                if array.layout == FLOAT64 and array.validity == NULL:
+                    number = <const double*> array.values + array.offset + row
+                    prefetch(number + 16)  # There are more columns than the CPU can follow.
+                    at = put_number(self.encoder, &self.encoder.columns[i], number[0], at)
+                else:
+                    at = put_cell(self.encoder, &self.encoder.columns[i], array, row, at)
             keys, unknown = self.block + (row - self.first_row) % BLOCK_ROWS * plain, False
             memcpy(self.encoder.batch.keys + at, keys, plain * sizeof(uint32_t))
             for i in range(plain):
@@ -190,7 +198,6 @@ cdef inline Py_ssize_t put_cell(Encoder encoder, const Column* column, const Arr
     cdef const char* text
     cdef Py_ssize_t size, first = at
     cdef uint32_t key
-    cdef double value
     if STRING <= array.layout <= STRING_VIEW:
         size = text_at(array, i, &text, spare)
         if is_token(encoder, column) and size and plain_token_key(column, text, size, &key):
@@ -201,10 +208,7 @@ cdef inline Py_ssize_t put_cell(Encoder encoder, const Column* column, const Arr
     if array.layout == NULLS or not valid:
         return encoder.put_missing(column, at)
     if array.layout == FLOAT64:
-        value = (<const double*> array.values)[i]
-        if column.kind == VALUE and encoder.raw_row is None and isfinite(value):
-            return put_entry(encoder.batch, at, column.field, column.field, value)
-        return encoder.put_real(column, value, at)
+        return put_number(encoder, column, (<const double*> array.values)[i], at)
     if array.layout == MICROSECONDS:
         return encoder.put_time(column, (<const int64_t*> array.values)[i], at)
     if array.layout == DICTIONARY:

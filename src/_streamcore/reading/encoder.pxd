@@ -5,13 +5,15 @@
 #
 # As for hashing, the 8 bytes before the end of a text must be readable.
 
-from libc.math cimport NAN
+from libc.math cimport NAN, copysign, fabs, isfinite, log
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from _streamcore.core.batch cimport Batch, RowInfo, reserve
 from _streamcore.core.hashing cimport absorb, bits_of, hash_start, key_from, load_word
 from _streamcore.core.intrinsics cimport LAST_BYTES, unlikely
-from _streamcore.reading.numbers cimport digit_values, every_byte, join_digits, non_digits
+from _streamcore.reading.numbers cimport (
+    digit_values, every_byte, join_digits, non_digits, parse_short,
+)
 
 cpdef enum Kind:
     # Features
@@ -42,6 +44,8 @@ cpdef enum Missing:
 cdef enum:
     LABEL_CACHE = 4096
     ENTRIES_PER_CELL = 2  # sets and texts reserve more themselves
+    LINEAR_UP_TO = 8  # scales from the centre; further out a number grows logarithmically
+    LARGEST_SCALED = 32
 
 cdef enum Shortcut:
     NO_SHORTCUT
@@ -56,6 +60,7 @@ cdef struct Column:
     uint32_t missing_key
     Missing missing
     bint skips_zero
+    bint is_raw  # whether its cells go to the encoder's `raw_row`
     bint has_booleans  # whether TRUE and True are true
     char separator  # of a set
     double center
@@ -182,14 +187,43 @@ cdef inline bint put_byte_label(Encoder encoder, uint8_t byte) noexcept nogil:
     return encoder.byte_labels[byte] != 0
 
 
+cdef inline Py_ssize_t put_scaled(Encoder encoder, const Column* column, double value,
+                                  Py_ssize_t at) noexcept nogil:
+    if not column.scale:
+        return at
+    cdef double z = (value - column.center) / column.scale
+    if unlikely(fabs(z) > LINEAR_UP_TO):
+        z = copysign(
+            min(LINEAR_UP_TO * (1 + log(fabs(z) / LINEAR_UP_TO)), <double> LARGEST_SCALED), z
+        )
+    # A zero is written and then overwritten, which is cheaper than a branch.
+    return put_entry(encoder.batch, at, column.field, column.field, z) - (z == 0)
+
+
+cdef inline bint holds_amounts(const Column* column) noexcept nogil:
+    return NUMBER <= column.kind <= VALUE and not column.is_raw
+
+
+cdef inline Py_ssize_t put_number(Encoder encoder, const Column* column, double value,
+                                  Py_ssize_t at) except -1 nogil:
+    if not (holds_amounts(column) and isfinite(value)):
+        return encoder.put_real(column, value, at)
+    if column.kind == NUMBER:
+        return put_scaled(encoder, column, value, at)
+    return put_entry(encoder.batch, at, column.field, column.field, value)
+
+
 cdef inline Py_ssize_t put_text(Encoder encoder, const Column* column, const char* text,
                                 Py_ssize_t size, Py_ssize_t at) except -1 nogil:
     cdef uint32_t key
+    cdef double value
     if (column.shortcut == TOKEN_SHORTCUT and plain_token_key(column, text, size, &key)
             or column.shortcut == COUNT_SHORTCUT and plain_count_key(column, text, size, &key)):
         return put_entry(encoder.batch, at, key, column.field, 1)
     if column.kind == CLASS_LABEL and size == 1 and put_byte_label(encoder, text[0]):
         return at
+    if holds_amounts(column) and size and parse_short(text, size, encoder.point, &value):
+        return put_number(encoder, column, value, at)
     return encoder.put_any_text(column, text, size, at)
 
 

@@ -1,6 +1,6 @@
 """What a cell means under its column's kind. encoder.pxd describes the protocol."""
 
-from libc.math cimport copysign, fabs, floor, isfinite, log, rint
+from libc.math cimport fabs, floor, isfinite, rint
 from libc.string cimport memchr, memcpy
 
 from _streamcore.core.hashing cimport hash64, key_of, short_word
@@ -14,8 +14,6 @@ import numpy as np
 
 from _streamcore.core.batch import BadRow
 
-cdef double LINEAR_UP_TO = 8  # scales from the centre; further out a number grows logarithmically
-cdef double LARGEST_SCALED = 32
 cdef double LARGEST_TIME = 9e15  # microseconds; doubles are whole up to here
 
 cdef enum:
@@ -59,7 +57,7 @@ cdef class Encoder:
             column.index, column.kind, column.field = index, plan.kind, plan.field
             column.missing, column.skips_zero = plan.missing, plan.skips_zero
             column.center, column.scale = plan.center, plan.scale
-            column.separator = ord(plan.separator)
+            column.separator, column.is_raw = ord(plan.separator), raw_rows
             column.missing_key = key_of(nothing, 0, column.field)
             column.has_booleans = plan.booleans or column.kind in (MIXED, ANY, SEGMENT)
             if column.kind == SEGMENT and column.field >= self.segment_count:
@@ -334,17 +332,6 @@ cdef Py_ssize_t put_fraction(Encoder self, const Column* column, double value,
     if column.kind == CODE:
         return put_code(self, column, text, len(text), value, at)
     return self.put_any_text(column, text, len(text), at)
-
-
-cdef inline Py_ssize_t put_scaled(Encoder self, const Column* column, double value,
-                                  Py_ssize_t at) noexcept nogil:
-    if not column.scale:
-        return at
-    cdef double z = (value - column.center) / column.scale
-    if fabs(z) > LINEAR_UP_TO:
-        z = copysign(min(LINEAR_UP_TO * (1 + log(fabs(z) / LINEAR_UP_TO)), LARGEST_SCALED), z)
-    # A zero is written and then overwritten, which is cheaper than a branch.
-    return put_entry(self.batch, at, column.field, column.field, z) - (z == 0)
 
 
 cdef Py_ssize_t put_items(Encoder self, const Column* column, const char* text, Py_ssize_t size,

@@ -13,7 +13,7 @@ from _streamcore.core.hashing cimport hash64, key_from, load_word
 from _streamcore.core.intrinsics cimport likely, trailing_zeros, unlikely
 from _streamcore.core.state cimport data_of
 from _streamcore.reading.encoder cimport (
-    AS_NOTHING, SET, Column, close_row, open_row, put_text, reserve_cells,
+    AS_NOTHING, SET, Column, close_row, open_row, put_number, put_text, reserve_cells,
 )
 from _streamcore.reading.numbers cimport A_NUMBER, every_byte, non_digits, read_number
 from _streamcore.reading.records cimport UNKNOWN, RecordReader
@@ -322,7 +322,7 @@ cdef inline Py_ssize_t put(JsonReader self, const Column* column, const Value* v
     if likely(value.shape == PLAIN):
         return put_text(self.encoder, column, value.text, value.size, at)
     if value.shape == REAL:
-        return self.encoder.put_real(column, value.real, at)
+        return put_number(self.encoder, column, value.real, at)
     if value.shape == ESCAPED:
         return put_escaped(self, column, value, False, at)
     for i in range(1, value.size + 1 if value.shape == LIST else 0):

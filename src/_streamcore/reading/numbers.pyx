@@ -15,8 +15,62 @@ cdef inline bint is_digit(char c) noexcept nogil:
     return b"0" <= c <= b"9"
 
 
+cdef inline const char* take_digits(const char* p, const char* end,
+                                    uint64_t* mantissa) noexcept nogil:
+    """Append the digits at p to the mantissa, and return where they stop."""
+    while end - p >= 8 and not non_digits(digit_values(p, 8)):
+        mantissa[0] = mantissa[0] * 100000000ULL + join_digits(digit_values(p, 8))
+        p += 8
+    while p < end and is_digit(p[0]):
+        mantissa[0] = 10 * mantissa[0] + (p[0] - 48)
+        p += 1
+    return p
+
+
+cdef inline bint parse_decimal(const char* text, const char* end, char point,
+                               double* out) noexcept nogil:
+    """A sign, digits and a point: most of what programs write, at up to their full precision."""
+    cdef const char* first = text + (text[0] == b"-")
+    cdef uint64_t mantissa = 0
+    cdef const char* p = take_digits(first, end, &mantissa)
+    cdef Py_ssize_t whole = p - first, decimals = 0, zeros = 0
+    if whole and p < end and p[0] == point:
+        while whole < 19 and mantissa == 0 and p + zeros + 1 < end and p[zeros + 1] == b"0":
+            zeros += 1
+        zeros += whole * (mantissa == 0)
+        decimals = end - p - 1
+        p = take_digits(p + 1, end, &mantissa)
+    if p < end or not 0 < whole <= 18 or decimals > 22 or whole + decimals - zeros > 18:
+        return False
+    if not divide_exactly(mantissa, POWERS_OF_TEN[decimals], out):
+        return False
+    out[0] *= 1 - 2 * (first - text)
+    return True
+
+
+cdef inline double upper_half(double x) noexcept nogil:
+    cdef double spread = 134217729 * x
+    return spread - (spread - x)
+
+
+cdef inline bint divide_exactly(int64_t mantissa, double power, double* out) noexcept nogil:
+    """The correctly rounded quotient, or False if it is too near a tie to tell.
+
+    A first quotient is corrected by its remainder, which is exact by Dekker's product (1971).
+    """
+    cdef double high = mantissa, low = mantissa - <int64_t> high, quotient = high / power
+    cdef double a = upper_half(quotient), b = upper_half(power), product = quotient * power
+    cdef double error = ((a * b - product) + a * (power - b) + (quotient - a) * b)
+    error += (quotient - a) * (power - b)
+    cdef double correction = (((high - product) - error) + low) / power
+    out[0] = quotient + correction * (1 + 1e-9)
+    return out[0] == quotient + correction * (1 - 1e-9)
+
+
 cdef Parsed parse_number(const char* text, Py_ssize_t size, char point, double* out) noexcept nogil:
     cdef const char* end = text + size
+    if size and parse_decimal(text, end, point, out):
+        return A_NUMBER
     while text < end and <unsigned char> text[0] <= b" ":
         text += 1
     while text < end and <unsigned char> (end - 1)[0] <= b" ":
