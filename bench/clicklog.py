@@ -58,8 +58,10 @@ def ours(log: Path, options: str) -> Process:
 
 
 @cache
-def vowpal_wabbit(log: Path, rows: int, options: str, repeats: int = REPEATS) -> Process:
-    line = ["-m", "vowpalwabbit", "-d", log, "-b", 22, "--loss_function", "logistic"]
+def vowpal_wabbit(
+    log: Path, rows: int, options: str, repeats: int = REPEATS, bits: int = 22
+) -> Process:
+    line = ["-m", "vowpalwabbit", "-d", log, "-b", bits, "--loss_function", "logistic"]
     run = process(sys.executable, *line, *options.split(), repeats=repeats)
     if f"number of examples = {rows}\n" not in run.output:  # It exits with 0 on errors.
         raise RuntimeError(run.output)

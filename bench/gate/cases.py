@@ -18,6 +18,7 @@ import streamcore as sc
 from bench import formats
 from bench.subjects import steps, subjects, table
 from streamcore.evaluation.options import POLICIES
+from streamcore.models.batches import matrix_batch
 from streamcore.schema.plan import Plan
 from streamcore.sources.base import ReadOptions
 from streamcore.sources.files import Inputs
@@ -42,8 +43,24 @@ def kernel_cases(rows: int) -> Iterator[Case]:
         yield from ((f"{name}: {step}", work) for step, work in steps(subject, rows).items())
         if "bits" in subject.params:
             yield f"{name}: learn_many, sparse", partial(make().learn_many, scattered, y > 0.8)
+    yield from table_cases(scattered, y > 0.8)
     domain = sc.convex.Simplex(X.shape[1])
     yield "Simplex: project", lambda: list(map(domain.project, X[: rows // 10]))
+
+
+def table_cases(X: Any, y: Any) -> Iterator[Case]:
+    """What is done with a trained table, or done for it."""
+    crossed = sc.linear.LogisticRegression(bits=14, cross="*:*")
+    yield "crossing ahead", partial(crossed._learner.preparer(), matrix_batch(X))
+    for optimizer in "auto", "adagrad", "ftrl":
+        (model := sc.linear.LogisticRegression(optimizer, bits=14)).learn_many(X, y)
+        yield f"export-{optimizer}: predict_many", partial(_exported(model).predict_many, X)
+        yield f"logistic-{optimizer}: merge", partial(model.copy().merge, model)
+
+
+def _exported(model: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        return sc.export(model, Path(folder, "small.sc")).model
 
 
 class _InPython:
@@ -73,8 +90,12 @@ def reader_cases(logs: dict[str, Any]) -> list[Case]:
             "plain": {},
             "delay": {"delay": 50},
             "monitor": {"monitor": True},
+            "slices and guard": {"by": "site", "every": 400, "guard": "rollback"},
+            "sweep": {"optimizer": "ftrl", "grid": {"alpha": [0.05, 0.1, 0.2, 0.4]}},
         }.items()
     ]
+    model = replay(label="label", drop=["sold_at"]).model
+    cases.append(("explain", partial(sc.explain, model, logs["csv"], sample=200, threads=1)))
     cases.append(
         ("replay: Python learner", partial(replay, label="price", model=_InPython(), bits=None))
     )

@@ -13,14 +13,14 @@ from bench.matrix.cells import INTERFACES, Row
 from bench.matrix.inputs import Table
 from streamcore import registry
 
-SIZES = (1000, 10), (60_000, 30)
+SIZES = (1000, 10), (400_000, 30)
 GOAL = 2
 
 
 def shown(times: dict[str, float]) -> str:
     ours = times.pop("streamcore", None)
     if ours is None or not times:
-        return "–" if ours is None else f"{ours * 1e6:.2g} µs".replace("e+0", "e")
+        return "–" if ours is None else f"{float(f'{ours * 1e6:.2g}'):g} µs"
     peer = min(times, key=times.__getitem__)
     ratio = times[peer] / ours
     text = f"{ratio:,.0f}" if ratio >= 10 else f"{int(ratio * 10) / 10:.1f}"

@@ -20,6 +20,8 @@ from streamcore import registry
 INTERFACES = "dict", "array", "sparse", "frame", "file", "command line"
 #: A call that takes longer than this is timed once, and any other three times.
 LONG_SECONDS = 0.15
+#: In the files of a model that takes over a microsecond a row.
+FEWER_ROWS = 50_000
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -39,6 +41,7 @@ class Row:
         self.name, self.cls, self.table = name, registry.find("model", name), table
         self.task, self.peers = task_of(name, self.cls), PEERS.get(name, Peers())
         self.y = table.labels[self.task]
+        self._is_slow = False
         self._measured: dict[object, float] = {}
 
     def times(self, interface: str) -> dict[str, float]:
@@ -90,7 +93,9 @@ class Row:
             )
 
         count = affordable_rows(learn, rows, 0.3)
-        yield "streamcore", timed(partial(learn, count)) / count
+        yield "streamcore", (seconds := timed(partial(learn, count)) / count)
+        if interface == "array":
+            self._is_slow = seconds > 1e-6
         if self.peers.sklearn:
             with suppress(TypeError, ValueError):  # Some refuse sparse rows.
                 count = affordable_rows(fit, rows, 0.3)
@@ -113,7 +118,8 @@ class Row:
     def _replayed(self, whole_process: bool) -> Iterator[tuple[str, float]]:
         """Predict and learn each row of a file. river's time is its rate on the first rows, plus
         its import for a whole process."""
-        path, rows = self.table.file(self.task, "csv"), self.table.rows
+        rows = min(self.table.rows, FEWER_ROWS) if self._is_slow else self.table.rows
+        path = self.table.file(self.task, "csv", rows)
         if whole_process:
             line = "replay", path, "--label", "y", "--model", self.name
             seconds = timed(partial(process, *STREAMCORE, *line, repeats=1))
@@ -129,16 +135,17 @@ class Row:
             start = start_seconds(f"import river.stream, {module}") if whole_process else 0
             yield "river", self._measured["file"] + start / rows
         if self.peers.vw:
-            yield "VW", self._vowpal_wabbit(whole_process) / rows
+            yield "VW", self._vowpal_wabbit(rows, whole_process) / rows
 
-    def _vowpal_wabbit(self, whole_process: bool) -> float:
+    def _vowpal_wabbit(self, rows: int, whole_process: bool) -> float:
         from vowpalwabbit import Workspace
 
-        line = ["-d", str(self.table.file(self.task, "vw")), "--quiet", *self.peers.vw.split()]
-        if "--lrq" in line and self.table.rows > 5000:  # It is quadratic in a row's length.
+        path = self.table.file(self.task, "vw", rows)
+        line = ["-d", str(path), "--quiet", *self.peers.vw.split()]
+        if "--lrq" in line and rows > 5000:  # It is quadratic in a row's length.
             seconds = timed(lambda: Workspace(arg_list=[*line, "--examples", "1000"]).finish())
             start = start_seconds("import vowpalwabbit") * whole_process
-            return seconds * self.table.rows / 1000 + start
+            return seconds * rows / 1000 + start
         if whole_process:
             return timed(partial(process, sys.executable, "-m", "vowpalwabbit", *line, repeats=1))
         return timed(lambda: Workspace(arg_list=line).finish())

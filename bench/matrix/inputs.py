@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from scipy import sparse
 
 from streamcore.models.base import Classifier
@@ -44,16 +46,17 @@ class Table:
         pairs = zip(rows.rows, rows.data, strict=True)
         return [{f"c{j}_x": v for j, v in zip(*pair, strict=True)} for pair in pairs]
 
-    def file(self, task: str, suffix: str) -> Path:
-        path = Path(f"{self._stem}-{task}.{suffix}")
+    def file(self, task: str, suffix: str, rows: int) -> Path:
+        """The first rows as csv or vw."""
+        path = Path(f"{self._stem}-{task}-{rows}.{suffix}")
         if path not in self._written:
             self._written.add(path)
-            y = self.labels[task]
+            y = self.labels[task][:rows]
             if suffix == "csv":
-                self.frame.assign(y=y).to_csv(path, index=False)
+                csv.write_csv(pa.table(self.frame[:rows].assign(y=y)), path)
             else:
                 y = {"two": 2 * y - 1, "ten": y + 1, "number": y}[task]
                 line = "%s |a " + " ".join(f"{j}:%s" for j in range(self.array.shape[1])) + "\n"
-                rows = zip(y.tolist(), self.array.tolist(), strict=True)
-                path.write_text("".join(line % (label, *x) for label, x in rows))
+                pairs = zip(y.tolist(), self.array[:rows].tolist(), strict=True)
+                path.write_text("".join(line % (label, *x) for label, x in pairs))
         return path

@@ -21,25 +21,16 @@ class ADWIN(Detector, adwin.ADWIN):
 
     It fires on a fall as well as on a rise: read `direction` before discarding a model.
 
-    Parameters
-    ----------
-    delta
-        The confidence of the test. Smaller gives fewer false alarms and longer delays.
-    warning_delta
-        The same for warnings; at least `delta`. By default ten times `delta`.
-    clock
-        Values between tests, and the size of the smallest bucket. 1 is the paper's algorithm.
+    delta: the confidence of the test. Smaller gives fewer false alarms and longer delays.
+    warning_delta: the same for warnings; at least `delta`. By default ten times `delta`.
+    clock: values between tests, and the size of the smallest bucket. 1 is the paper's algorithm.
 
-    Examples
-    --------
     >>> detector = ADWIN()
     >>> detector.update_many([0.0] * 1000 + [1.0] * 1000)
     array([1007])
     >>> detector.direction, detector.width, round(detector.mean, 2)
     (1, 1008, 0.99)
 
-    References
-    ----------
     Bifet and Gavaldà (2007), Learning from time-changing data with adaptive windowing.
     """
 
@@ -59,21 +50,14 @@ class DDM(Detector, ddm.DDM):
 
     It takes 1 for a mistake and 0 for a right prediction, or any loss between the two.
 
-    Parameters
-    ----------
-    warning_threshold, drift_threshold
-        How many standard errors above the lowest rate give each signal. The paper has 2 and 3.
-    warm_up
-        How many mistakes, and how many right predictions, to see before any signal.
+    warning_threshold, drift_threshold: how many standard errors above the lowest rate give each
+        signal. The paper has 2 and 3.
+    warm_up: how many mistakes, and how many right predictions, to see before any signal.
 
-    Examples
-    --------
     >>> detector = DDM()
     >>> detector.update_many([0, 0, 0, 1] * 250 + [1] * 100)
     array([1056])
 
-    References
-    ----------
     Gama, Medas, Castillo and Rodrigues (2004), Learning with drift detection.
     """
 
@@ -92,23 +76,14 @@ class PageHinkley(Detector, page_hinkley.PageHinkley):
     Deviations count as they are for values in [0, 1]. Where twice the standard deviation exceeds
     1 they are divided by it, so the defaults also suit wider values.
 
-    Parameters
-    ----------
-    delta
-        The deviation that is tolerated at each value.
-    threshold
-        The sum that signals a drift. Half of it gives a warning.
-    mode
-        Whether to watch for the mean going 'up', 'down' or 'both' ways.
+    delta: the deviation that is tolerated at each value.
+    threshold: the sum that signals a drift. Half of it gives a warning.
+    mode: whether to watch for the mean going 'up', 'down' or 'both' ways.
 
-    Examples
-    --------
     >>> detector = PageHinkley()
     >>> detector.update_many([1.0] * 1000 + [0.0] * 100), detector.direction
     (array([1032]), -1)
 
-    References
-    ----------
     Page (1954), Continuous inspection schemes. Hinkley (1971), Inference about the change-point
     from cumulative sum tests.
     """

@@ -29,21 +29,13 @@ NAMES_PER_COLUMN = 8  # A field can be named and never have a value.
 class Monitor(Persistent, MonitorCore):
     """Watches each input column and the loss, and reports covariate shift and real drift.
 
-    Parameters
-    ----------
-    task
-        'classification' or 'regression': what the predictions are.
-    window
-        Rows between tests of the columns. A verdict is final one window after the first sign.
-    min_shift
-        The least change of a column to report, on the scale of the population stability index.
-    delta
-        The confidence of each test. Smaller gives fewer false alarms and longer delays.
-    max_columns
-        Only so many columns are watched: the first to have a value.
+    task: 'classification' or 'regression': what the predictions are.
+    window: rows between tests of the columns. A verdict is final one window after the first sign.
+    min_shift: the least change of a column to report, on the scale of the population stability
+        index.
+    delta: the confidence of each test. Smaller gives fewer false alarms and longer delays.
+    max_columns: only so many columns are watched: the first to have a value.
 
-    Examples
-    --------
     >>> monitor = Monitor()
     >>> for row in range(6000):
     ...     x = {"device": "desk" if row < 4000 else "phone", "hour": row % 24}
@@ -51,8 +43,6 @@ class Monitor(Persistent, MonitorCore):
     >>> monitor.incidents[0]["message"]
     "covariate shift by row 5,000: the distribution of 'device' changed; the loss did not rise"
 
-    References
-    ----------
     Gama, Žliobaitė, Bifet, Pechenizkiy and Bouchachia (2014), A survey on concept drift adaptation.
     """
 

@@ -101,6 +101,7 @@ class Replayer:
         with ExitStack() as cleanup:
             cleanup.enter_context(self._interrupts)
             self._open(inputs, cleanup)
+            repeating = False
             try:
                 if options.sort:
                     self._replay_sorted(inputs, cleanup)
@@ -111,12 +112,16 @@ class Replayer:
                         if self._past_as_of:
                             break
                 self._finish()
+                repeating = True
                 self._repeat()
             except (Exception, KeyboardInterrupt) as error:
                 if options.save and self._consistent and self._rows_seen() > self._saved_rows:
                     self._save()
                     error.add_note(
-                        f"The {self._facts['rows']:,} rows before this are saved; "
+                        "The model is saved after its first pass and part of the later ones, "
+                        "which --resume does not finish"
+                        if repeating
+                        else f"The {self._facts['rows']:,} rows before this are saved; "
                         f"go on with --resume {options.save}"
                     )
                 raise

@@ -43,17 +43,10 @@ class Moments(_Mergeable, summary.Moments):
 
     A weight of k counts as k copies of the value. NaN and None are skipped.
 
-    Parameters
-    ----------
-    window
-        Cover only this many latest values.
-    half_life
-        Halve a value's weight whenever this many more have come.
-    timed
-        Each value comes with a time, and `window` or `half_life` is in the same unit.
+    window: cover only this many latest values.
+    half_life: halve a value's weight whenever this many more have come.
+    timed: each value comes with a time, and `window` or `half_life` is in the same unit.
 
-    Examples
-    --------
     >>> moments = Moments()
     >>> moments.update_many([1e9 + 1, 1e9 + 2, None, 1e9 + 3])
     >>> moments.mean, moments.variance
@@ -63,8 +56,6 @@ class Moments(_Mergeable, summary.Moments):
     >>> recent.mean
     2.0
 
-    References
-    ----------
     Welford (1962), Note on a method for calculating corrected sums of squares and products.
     """
 
@@ -80,22 +71,14 @@ class Covariance(_Mergeable, summary.Covariance):
 
     A row with a missing value is skipped whole, which keeps the matrix positive semidefinite.
 
-    Parameters
-    ----------
-    n_columns
-        The length of each row, up to 4,096.
-    window, half_life, timed
-        As in `Moments`.
+    n_columns: the length of each row, up to 4,096.
+    window, half_life, timed: as in `Moments`.
 
-    Examples
-    --------
     >>> pair = Covariance(2)
     >>> pair.update_many([[1, 6], [2, 4], [3, 2]])
     >>> pair.covariance.tolist(), pair.correlation.tolist()
     ([[1.0, -2.0], [-2.0, 4.0]], [[1.0, -1.0], [-1.0, 1.0]])
 
-    References
-    ----------
     Chan, Golub and LeVeque (1979), Updating formulae and a pairwise algorithm for computing
     sample variances.
     """

@@ -17,21 +17,12 @@ class RobbinsMonro(Persistent, roots.RobbinsMonro):
 
     Observe the function at `point`, pass the result to `update`, and read the estimate in `root`.
 
-    Parameters
-    ----------
-    start
-        The first point.
-    learning_rate
-        A number or a schedule, in units of the point per unit of the function.
-    target
-        The value that the function should take.
-    increasing
-        Whether the function rises with its argument.
-    low, high
-        Bounds that the points keep to.
+    start: the first point.
+    learning_rate: a number or a schedule, in units of the point per unit of the function.
+    target: the value that the function should take.
+    increasing: whether the function rises with its argument.
+    low, high: bounds that the points keep to.
 
-    Examples
-    --------
     The 90th percentile of a normal distribution, from comparisons alone:
 
     >>> import random
@@ -39,8 +30,6 @@ class RobbinsMonro(Persistent, roots.RobbinsMonro):
     >>> round(RobbinsMonro(target=0.9).solve(lambda point: draw(0, 1) <= point, 20_000), 1)
     1.3
 
-    References
-    ----------
     Robbins and Monro (1951), A stochastic approximation method. Polyak and Juditsky (1992),
     Acceleration of stochastic approximation by averaging.
     """

@@ -72,7 +72,9 @@ def _same_bits(left: NDArray[Any], right: NDArray[Any]) -> bool:
 
 
 class Persistent(Configured, Stateful):
-    """Parameters plus state. List it first among the bases, before the compiled class."""
+    """Parameters plus state: every model, detector, metric, statistic and convex player."""
+
+    # Among a class's bases, this must stand before the compiled one.
 
     def _reading(self) -> AbstractContextManager[Any]:
         """Held while the state is read. Objects that work without the GIL override both guards."""

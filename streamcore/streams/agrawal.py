@@ -81,25 +81,16 @@ RULES: tuple[Callable[[Applicants], Any], ...] = (
 class Agrawal(Stream):
     """Six numbers and three categories about a loan applicant. Label 1 is the paper's group A.
 
-    Parameters
-    ----------
-    n_rows, drift, noise, seed
-        As in `SEA`.
-    concepts
-        From 0 to 9, for the paper's functions 1 to 10. In 7 and 9 nearly every label is 1.
-    perturbation
-        After labelling, each number moves by up to this share of its range.
+    n_rows, drift, noise, seed: as in `SEA`.
+    concepts: from 0 to 9, for the paper's functions 1 to 10. In 7 and 9 nearly every label is 1.
+    perturbation: after labelling, each number moves by up to this share of its range.
 
-    Examples
-    --------
     >>> x, y = next(iter(Agrawal()))
     >>> [name for name, value in x.items() if isinstance(value, str)]
     ['education', 'car', 'zipcode']
     >>> y == (not 40 <= x["age"] < 60)
     True
 
-    References
-    ----------
     Agrawal, Imielinski and Swami (1993), Database mining: a performance perspective.
     """
 

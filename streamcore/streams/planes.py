@@ -19,27 +19,16 @@ def _numbered(columns: NDArray[np.float64]) -> Columns:
 class SEA(Stream):
     """Three numbers in [0, 10). The label is 1 when x0 + x1 is at most the concept's threshold.
 
-    Parameters
-    ----------
-    n_rows
-        The length of the stream.
-    drift
-        When to move on to the next of `concepts`; after the last comes the first.
-    concepts
-        From 0 to 3, for the thresholds 8, 9, 7 and 9.5.
-    noise
-        The share of labels that are flipped.
-    seed
-        Equal seeds give equal rows.
+    n_rows: the length of the stream.
+    drift: when to move on to the next of `concepts`; after the last comes the first.
+    concepts: from 0 to 3, for the thresholds 8, 9, 7 and 9.5.
+    noise: the share of labels that are flipped.
+    seed: equal seeds give equal rows.
 
-    Examples
-    --------
     >>> X, y = SEA(1000).arrays()
     >>> X.shape, bool((y == (X[:, 0] + X[:, 1] <= 8)).all())
     ((1000, 3), True)
 
-    References
-    ----------
     Street and Kim (2001), A streaming ensemble algorithm (SEA) for large-scale classification.
     """
 
@@ -65,24 +54,15 @@ class SEA(Stream):
 class Hyperplane(Stream):
     """Numbers in [0, 1), split by a random plane through the centre of the cube.
 
-    Parameters
-    ----------
-    n_rows, drift, noise, seed
-        As in `SEA`.
-    concepts
-        From 0 to 999. Each names a plane, which also depends on `seed`.
-    n_features
-        Up to 4,096.
+    n_rows, drift, noise, seed: as in `SEA`.
+    concepts: from 0 to 999. Each names a plane, which also depends on `seed`.
+    n_features: up to 4,096.
 
-    Examples
-    --------
     >>> stream = Hyperplane(1000, n_features=4)
     >>> X, y = stream.arrays()
     >>> bool((y == ((X - 0.5) @ stream.weights(0) >= 0)).all())
     True
 
-    References
-    ----------
     Hulten, Spencer and Domingos (2001), Mining time-changing data streams.
     """
 
