@@ -21,7 +21,7 @@ from streamcore.sources.text import CHUNK_BYTES, SparseSource
 
 BLANK, NUMBER = "(blank)", "(number)"
 BUCKETS = 1 << 13
-WORD = re.compile(r"[0-9A-Za-z\x80-\U0010ffff]+")
+WORD = re.compile(r"[0-9A-Za-z\x80-\x9f\xa1-\u1fff\u200c\u200d\u2040-\U0010ffff]+")
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 Part = tuple[int, int]

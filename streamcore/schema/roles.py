@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
@@ -207,11 +208,11 @@ def _is_rough(numbers: Counter[float]) -> bool:
 
 def _quantiles(numbers: Counter[float], shares: Iterable[float]) -> list[float]:
     values = sorted(numbers)
-    seen = list(accumulate(numbers[value] for value in values))
+    seen = list(accumulate(map(numbers.__getitem__, values)))
     # From ten values on, the outermost never counts, so that one wild value decides nothing.
     margin = seen[-1] >= 10
     ranks = (min(max(share * seen[-1], margin), seen[-1] - 1 - margin) for share in shares)
-    return [next(v for v, n in zip(values, seen, strict=True) if n > rank) for rank in ranks]
+    return [values[bisect_right(seen, rank)] for rank in ranks]
 
 
 def _scaled(column: Column, profile: Profile) -> Column:

@@ -17,6 +17,8 @@ from streamcore.sources.text import ChunkParser, StreamSource
 def object_of(line: bytes) -> dict[str, Any] | BadRow | None:
     if not line.strip():
         return None
+    if line.lstrip().startswith(b"["):
+        return BadRow("expected one JSON object per line, not a list")
     try:
         x = from_json(line, cache_mode="keys")
     except ValueError as error:

@@ -221,3 +221,12 @@ def test_limits_are_refused(write, tmp_path):
         )
     with pytest.raises(ValueError, match="bits must be a whole number at least 1 and at most 30"):
         sc.replay(write("log.csv", saved()), label="click", bits=40)
+
+
+def test_typographic_spaces_and_quotes_part_words_as_plain_ones_do(write):
+    def model(title):
+        log = write("log.csv", f"title,y\n{title},1\nother words,0\n")
+        return sc.replay(log, label="y", role={"title": "text"}).model
+
+    assert model("it’s\u00a0“new”—café…") == model("it's 'new'-café...")
+    assert model("a\u200cb") != model("a b")

@@ -356,7 +356,7 @@ cdef Py_ssize_t put_items(Encoder self, const Column* column, const char* text, 
             at = self.put_item(column, text, length, at)
         else:
             stop = text
-            while stop < end and is_letter(stop[0]):
+            while stop < end and is_letter(stop[0]) and not wide_gap(stop, end):
                 if stop - text < 64:
                     word[8 + (stop - text)] = stop[0] | 0x20 if stop[0] & 0xC0 == 0x40 else stop[0]
                 stop += 1
@@ -364,12 +364,22 @@ cdef Py_ssize_t put_items(Encoder self, const Column* column, const char* text, 
             if length <= 64:
                 text = &word[8]
             at = self.put_item(column, text, length, at)
+            stop += max(wide_gap(stop, end) - 1, 0)
         text = stop + 1
     return at if at > first else self.put_missing(column, at)
 
 
 cdef inline bint is_wrapping(char c) noexcept nogil:
     return c in b"[]{}()'\" "
+
+
+cdef inline Py_ssize_t wide_gap(const char* text, const char* end) noexcept nogil:
+    """The bytes of a no-break space, or of a space, dash or quote from U+2000 to U+203F; or 0."""
+    if end - text >= 2 and text[0] == b"\xc2" and text[1] == b"\xa0":
+        return 2
+    if end - text >= 3 and text[0] == b"\xe2" and text[1] == b"\x80":
+        return 3 * (text[2] & 0xC0 == 0x80 and text[2] & 0xFE != 0x8C)  # The joiners are in words.
+    return 0
 
 
 cdef inline bint is_letter(char c) noexcept nogil:
