@@ -32,3 +32,23 @@ def test_an_array_with_no_dimensions_is_refused_by_its_key():
 def test_a_key_may_hold_half_a_surrogate_pair():
     model = sc.replay([({"\ud821": "ab"[i % 2]}, i % 2) for i in range(200)]).model
     assert [model.predict_one({"\ud821": value}) for value in "ab"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"delay": 2, "passes": None},
+        {"time": "ts", "every": "1h", "guard": "warn", "by": "site", "monitor": True},
+        {"time": "ts", "sort": True},
+        {"passes": 2, "grid": {"bits": [4, 5]}},
+        {"time": "ts", "on": "id", "window": "1h", "label": None},
+    ],
+)
+def test_a_stretch_of_blank_lines_that_fills_a_batch_changes_nothing(write, options, tmp_path):
+    def run(end):
+        log = write("log.csv", f"id,ts,site,y\n1,1700000000,a,1\n2,1700000001,b,0\n{end}")
+        sales = write("sales.csv", f"id,ts\n1,1700000009\n{end}") if "on" in options else None
+        given = {"label": "y", "conversions": sales, "predictions": tmp_path / "out"} | options
+        return sc.replay(log, **given, on_notice=lambda notice: None).model
+
+    assert run(" ") == run("")

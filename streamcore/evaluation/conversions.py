@@ -18,6 +18,14 @@ from streamcore.sources.pipeline import read_batches
 from streamcore.sources.times import show_time
 
 
+def open_conversions(options: Options) -> Inputs:
+    """Unless they are open already, as they are once their head has been looked at."""
+    if isinstance(options.conversions, Inputs):
+        return options.conversions
+    reading = options.reading(None)._replace(landmark=str(options.on), format=None)
+    return Inputs(options.conversions, reading)
+
+
 class Conversions:
     """`expect(times, keys, label)` takes the conversions, `refuse(batch, row, error)` deals with a
     bad row, and `atomic()` keeps interrupts out."""
@@ -32,8 +40,7 @@ class Conversions:
         atomic: Callable[[], AbstractContextManager[None]],
     ) -> None:
         key, time = str(options.on), str(options.label_time or options.time)
-        reading = options.reading(None)._replace(landmark=key, format=None)
-        self.inputs = Inputs(options.conversions, reading)
+        self.inputs = open_conversions(options)
         facts = [ColumnPlan(key, Kind.JOIN_KEY), ColumnPlan(time, Kind.TIME)]
         schema = Schema([Column(key, "row id"), Column(time, "time")])
         self._plan = Plan(schema, facts, read_time=plan.read_time, time_unit=plan.time_unit)
@@ -73,4 +80,4 @@ class Conversions:
         good = np.ones(len(batch), bool)
         good[[*range(start), *faults]] = False
         self._expect(times[good], batch.info["join_key"][good], 1.0)
-        self._reached = latest[-1]
+        self._reached = latest.max(initial=self._reached)

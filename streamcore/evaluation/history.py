@@ -55,6 +55,7 @@ class History(Persistent):
     @staticmethod
     def begin(model: Model, classes: int, settings: dict[str, Any]) -> None:
         model.history = History(classes, settings, model.clone() if "guard" in settings else None)
+        model._forget_readers()  # They must now read any offset.
 
     @property
     def settings(self) -> dict[str, Any]:

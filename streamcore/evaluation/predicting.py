@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.batch import BadRow, Batch
-from _streamcore.reading.encoder import Kind
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.outputs import (
     Outputs,
@@ -22,13 +21,14 @@ from streamcore.evaluation.outputs import (
 )
 from streamcore.evaluation.run import notifier
 from streamcore.models.base import Model
-from streamcore.schema.plan import ColumnPlan, Plan
+from streamcore.schema.plan import Plan
 from streamcore.sources.files import Inputs
 from streamcore.sources.pipeline import read_batches
 from streamcore.storage.modelfile import load
 
-OPTIONS = ("format", "encoding", "separator", "decimal", "header", "on_bad_row", "rejects")
-OPTIONS += ("threads", "on_notice", "on_progress", "workers", "scheduler", "client")  # type: ignore[assignment]
+_FILE_OPTIONS = "format", "encoding", "separator", "decimal", "header", "on_bad_row", "rejects"
+LOCAL_OPTIONS = *_FILE_OPTIONS, "threads", "on_notice", "on_progress"
+OPTIONS = *LOCAL_OPTIONS, "workers", "scheduler", "client"
 
 
 def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArray[Any] | None:
@@ -77,11 +77,8 @@ def predict(model: Any, data: Any, output: Any = None, **options: Any) -> NDArra
 
 def scoring_plan(model: Model, notify: Callable[[str], None]) -> Plan:
     saved = {} if model.history is None else model.history.settings
-    facts = [ColumnPlan(saved["offset"], Kind.OFFSET)] if "offset" in saved else []
     unread = [saved[name] for name in ("label", "weight", "time") if name in saved]
-    return model._plan()._replace(
-        facts=facts, dropped=unread + saved.get("drop", []), notify=notify
-    )
+    return model._plan()._replace(dropped=unread + saved.get("drop", []), notify=notify)
 
 
 def _predict_here(model: Model, inputs: Inputs, options: Options, outputs: Outputs) -> None:

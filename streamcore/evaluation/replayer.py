@@ -141,6 +141,8 @@ class Replayer:
         tables["--report"] = options.report
         check_outputs({"--save": options.save, **tables}, paths)
         check_outputs(tables, [] if isinstance(options.resume, Model | None) else [options.resume])
+        if "-" in (options.save, options.report):
+            raise ValueError("--save and --report need a file's name, and cannot go to stdout")
         if options.predictions is not None:
             stream = output_stream(options.predictions, cleanup)
             self._predictions = PredictionWriter(stream, self.model)
@@ -224,7 +226,7 @@ class Replayer:
     ) -> None:
         labels, weights, times, faults = self._prepare(batch, start)
         end = len(batch)
-        if times is not None:
+        if times is not None and end:  # A stretch of blank lines gives a batch of no rows.
             end = start + int(np.searchsorted(times.clock[start:], self._as_of, "right"))
             self._past_as_of = end < len(batch)
             self._read_conversions(min(times.clock[-1], self._as_of))

@@ -36,7 +36,7 @@ def notifier(options: Options, notices: list[str]) -> Callable[[str], None]:
     return notify
 
 
-def replay(data: Any, **options: Any) -> Run:
+def replay(data: Any = (), **options: Any) -> Run:
     """Predict each row of a log, score the prediction, and then learn from the row.
 
     `data` is a path, a glob, a list of paths, a frame, an (X, y) pair of arrays, or an iterable of
@@ -54,6 +54,8 @@ def replay(data: Any, **options: Any) -> Run:
     """
     began, notices = time.perf_counter(), list[str]()
     settings = Options.checked(options)
+    if isinstance(data, tuple) and not data and settings.resume is None:
+        raise ValueError("give a log to replay; only a resumed run needs none")
     if settings.checkpoint_every and not settings.save:
         raise ValueError("--checkpoint-every needs --save")
     if settings.grid is not None and settings.resume is not None:

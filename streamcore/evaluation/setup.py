@@ -6,6 +6,7 @@ from _streamcore.reading.encoder import Kind
 from _streamcore.replay.slices import MOST_COLUMNS
 from streamcore.errors import InputError
 from streamcore.evaluation.choice import build_model, check_unchanged, model_class
+from streamcore.evaluation.conversions import open_conversions
 from streamcore.evaluation.foreign import Foreign, adapted, is_foreign
 from streamcore.evaluation.history import History
 from streamcore.evaluation.options import Options, flag
@@ -13,7 +14,13 @@ from streamcore.evaluation.timing import check_timing
 from streamcore.linear.crosses import check_crosses
 from streamcore.models.base import Classifier, Model, Regressor
 from streamcore.schema.columns import Column, Names, NumberStyle, Schema
-from streamcore.schema.inference import Head, choose_columns, infer_columns, read_columns
+from streamcore.schema.inference import (
+    Head,
+    choose_columns,
+    infer_columns,
+    label_copies,
+    read_columns,
+)
 from streamcore.schema.plan import ColumnPlan
 from streamcore.schema.sample import LONG_HEAD
 from streamcore.schema.target import Target, infer_target
@@ -44,6 +51,8 @@ def survey(inputs: Inputs, options: Options, cls: type | None, needs_label: bool
     head, source = Head(inputs.sample), inputs[0]
     if not head.short.rows:
         raise InputError(f"{source.name} has no rows")
+    if options.by and source.lists_features:
+        raise ValueError(f"--by needs a table, but the rows of {source.name} list their features")
     base = options.schema.columns if isinstance(options.schema, Schema) else []
     if options.schema is not None and not base:
         base = read_columns(options.schema)  # type: ignore[arg-type]
@@ -66,6 +75,12 @@ def survey(inputs: Inputs, options: Options, cls: type | None, needs_label: bool
         )
     options = options._replace(**names)  # type: ignore[arg-type]
     options = options._replace(by=_segment_columns(options, head.names))
+
+    if options.conversions is not None and "on" in names:
+        options = options._replace(conversions=open_conversions(options))
+        for name in label_copies(head, names["on"], options.conversions.sample(LONG_HEAD)):
+            why = "leaks the label: marks the rows that convert"
+            chosen.setdefault(name, Column(name, "ignored", why))
 
     target = None
     if "label" in names:

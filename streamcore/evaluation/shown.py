@@ -12,6 +12,7 @@ METRICS = {
     "auc": ("AUC", ""),
     "calibration": ("Calibration", "predicted over observed"),
     "accuracy": ("Accuracy", "repeating the last label"),
+    "pinball_loss": ("Pinball loss", ""),
     "rmse": ("RMSE", "predicting the mean"),
     "mae": ("MAE", ""),
 }
@@ -35,7 +36,9 @@ def printable(text: str) -> str:
 
 def metric_text(name: str, value: float | None) -> str:
     return (
-        "undefined" if value is None else format(value, ".6g" if name in ("rmse", "mae") else ".5f")
+        "undefined"
+        if value is None
+        else format(value, ".6g" if name in ("rmse", "mae", "pinball_loss") else ".5f")
     )
 
 

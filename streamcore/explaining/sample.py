@@ -22,7 +22,7 @@ from streamcore.sources.base import LABEL
 from streamcore.sources.files import is_path
 from streamcore.storage.modelfile import load
 
-OPTIONS = (*predicting.OPTIONS, "label", "conversions", "as_of", "flush", "sort")
+OPTIONS = (*predicting.LOCAL_OPTIONS, "label", "conversions", "as_of", "flush", "sort")
 DEFAULT_ROWS, MOST_ROWS = 100_000, 10_000_000
 #: Wide rows make the sample shorter: it has at most this many features for each row allowed.
 ENTRIES_PER_ROW = 64

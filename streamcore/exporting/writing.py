@@ -1,6 +1,7 @@
 """`export`, and what it returns."""
 
 import io
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamcore.errors import check_number
@@ -14,7 +15,7 @@ from streamcore.exporting.models import Exported
 from streamcore.models.base import Model
 from streamcore.sources.files import expand_paths, is_path
 from streamcore.storage.atomic import replacing
-from streamcore.storage.modelfile import write_to
+from streamcore.storage.modelfile import is_model_file, write_to
 from streamcore.storage.parameters import describe
 
 # The search for the most cells that fit ends once the file is this close to its limit.
@@ -90,6 +91,10 @@ def export(
         raise ValueError("an export needs a file's name, and cannot go to stdout")
     inputs = _paths(model) + _paths(data) + _paths(settings.conversions)
     check_outputs({"the export": output, "--rejects": settings.rejects}, inputs)
+    # The output stands between the model and the logs, and is easily left out.
+    taken = output is not None and Path(output).is_file() and Path(output).stat().st_size
+    if taken and not is_model_file(output):
+        raise ValueError(f"the export would overwrite {output}, which is not a model file")
     model = open_model(model)
     if isinstance(model, Exported):
         raise ValueError("this model is an export already; export the model that it came from")

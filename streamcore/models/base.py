@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from _streamcore.core.batch import BadRow, Batch
 from _streamcore.core.learner import Learner
 from _streamcore.model import ModelCore, code_tokens
+from _streamcore.reading.encoder import Kind
 from _streamcore.reading.records import RecordReader
 from streamcore.errors import InputError
 from streamcore.models.batches import is_frame, is_records, matrix_batch, row_weights
@@ -23,7 +24,7 @@ from streamcore.models.labels import (
     sort_key,
 )
 from streamcore.schema.columns import NumberStyle, Schema
-from streamcore.schema.plan import Plan
+from streamcore.schema.plan import ColumnPlan, Plan
 from streamcore.storage.state import Persistent
 
 # Python gets control back this often during a batch call, so that Ctrl-C works.
@@ -94,6 +95,7 @@ class Model(Persistent, ModelCore):
         """
         from streamcore.scaling.merging import merge
 
+        check_settled(other)
         merge(self, other, ancestor)
 
     def _outputs_many(self, X: Any) -> NDArray[np.float64]:
@@ -137,7 +139,9 @@ class Model(Persistent, ModelCore):
         return feature_batches(X, self._plan())
 
     def _plan(self) -> Plan:
-        return Plan(self.schema, announces=self._learner.reads_names)
+        offset = None if self.history is None else self.history.settings.get("offset")
+        facts = [] if offset is None else [ColumnPlan(offset, Kind.OFFSET)]
+        return Plan(self.schema, facts, announces=self._learner.reads_names)
 
     def _record_reader(self) -> RecordReader:
         return self._plan().record_reader()
@@ -257,6 +261,15 @@ class Classifier(Model):
         self._classes, self._labels = classes, classes.shown()
         if any(label is not None for label in classes.labels):
             self.facts["labels"] = list(classes.labels)
+
+
+def check_settled(other: Any) -> None:
+    """Before `other` is merged into a model, which keeps only its own history."""
+    if getattr(other, "history", None) is not None and (rows := other.history.tally()["pending"]):
+        raise ValueError(
+            f"the other model has {rows:,} rows that wait for labels, which a merge would lose; "
+            "resume it with later logs, or with flush=True, first"
+        )
 
 
 def _key_kinds(X: Any) -> frozenset[str]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from _streamcore.core.batch import BadRow
 from _streamcore.core.state import Stateful
 from _streamcore.dense.coordinates import Coordinates
-from streamcore.models.base import Classifier
+from streamcore.models.base import Classifier, check_settled
 from streamcore.models.coordinates import CoordinateModel
 from streamcore.models.labels import Classes
+from streamcore.schema.columns import check_same_reading
 from streamcore.storage.parameters import Configured
 from streamcore.storage.state import adopt_state, live_state
 
@@ -63,6 +64,7 @@ class PooledModel(CoordinateModel):
         >>> monday.mean().tolist()
         [3.0]
         """
+        check_settled(other)
         others = [other] if ancestor is None else [other, ancestor]
         for model in others:
             if not isinstance(model, Configured) or not Configured.__eq__(self, model):
@@ -126,8 +128,8 @@ def _places(model: PooledModel, coordinates: Coordinates) -> NDArray[np.intp]:
 
 def _check_same_reading(models: Sequence[PooledModel]) -> None:
     trained = [model.facts for model in models if model._weight() or model.schema is not None]
-    if any(facts.get("schema") != trained[0].get("schema") for facts in trained):
-        raise ValueError("cannot merge models that read their columns by different schemas")
+    for facts in trained:
+        check_same_reading(trained[0].get("schema"), facts.get("schema"))
     if len({facts.get("negatives kept", 1.0) for facts in trained}) > 1:
         raise ValueError("cannot merge models whose logs kept different shares of the negatives")
 

@@ -75,7 +75,8 @@ def leaderboard(run: Run, axes: Any = None) -> Any:
     gaps, highs = (np.array([row[n] or 0 for row in rows]) for n in ("difference", "high"))
     axes.axvline(0, color=BASELINE, linewidth=1)
     axes.errorbar(gaps, range(len(rows)), xerr=highs - gaps, fmt="o", color=MODEL, ms=4, capsize=3)
-    axes.set_xlabel(f"{loss_of(run)[1]} above the best")
+    loss = "Pinball loss" if "pinball_loss" in table[0] else loss_of(run)[1]
+    axes.set_xlabel(f"{loss} above the best")
     axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
     name_rows(axes, [settings_text(row["settings"]) for row in rows])
     return axes

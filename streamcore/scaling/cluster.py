@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -48,7 +49,7 @@ def connected(options: Options) -> Iterator[Any]:
         dask, distributed = import_module("dask"), import_module("distributed")
     except ImportError as error:
         raise ValueError(
-            f"a distributed run needs Dask ({error}); pip install 'streamcore-ml[dask]'"
+            f"a distributed run needs Dask ({error}); install streamcore-ml with its extra [dask]"
         ) from None
     if options.client is not None:
         if not isinstance(options.client, distributed.Client) or options.client.asynchronous:
@@ -59,6 +60,8 @@ def connected(options: Options) -> Iterator[Any]:
         return
     with ExitStack() as cleanup:
         address: Any = options.scheduler
+        if address and not re.fullmatch(r"(\w+://)?[^/]+:\d+/?|inproc://.+", address):
+            raise ValueError(f"--scheduler needs an address like tcp://HOST:PORT, not {address!r}")
         if options.workers:
             cleanup.enter_context(dask.config.set(LOCAL_SETTINGS | {START_METHOD: method}))
             cleanup.enter_context(_main_left_alone())
@@ -76,9 +79,11 @@ def connected(options: Options) -> Iterator[Any]:
                 )
             )
         direct = bool(options.workers) or None  # Others may be behind a firewall.
-        yield cleanup.enter_context(
-            distributed.Client(address, set_as_default=False, direct_to_workers=direct)
-        )
+        try:
+            client = distributed.Client(address, set_as_default=False, direct_to_workers=direct)
+        except OSError as error:
+            raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
+        yield cleanup.enter_context(client)
 
 
 def _prepare_processes() -> str:

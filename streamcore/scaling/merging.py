@@ -21,6 +21,7 @@ from streamcore.linear.models import LinearModel
 from streamcore.models.base import Classifier, Model
 from streamcore.optim import FTRL, AdaGrad
 from streamcore.optim.schedules import as_schedule
+from streamcore.schema.columns import check_same_reading
 from streamcore.storage.parameters import Configured
 from streamcore.storage.state import live_state
 
@@ -180,7 +181,8 @@ def merge(model: Model, other: Model, ancestor: Model | None) -> None:
 def _joint_facts(model: Model, other: Model) -> dict[str, Any]:
     """A slot and a class's number must mean the same in both. Either may lack a class so far."""
     facts = dict(model.facts)
-    for name in sorted((facts.keys() | other.facts.keys()) - {"labels"}):
+    check_same_reading(facts.get("schema"), other.facts.get("schema"))
+    for name in sorted((facts.keys() | other.facts.keys()) - {"labels", "schema"}):
         if facts.get(name) != other.facts.get(name):
             raise ValueError(f"the models differ in {name!r}; start both from copies of one model")
     mine, theirs = (each.facts.get("labels", [None, None]) for each in (model, other))

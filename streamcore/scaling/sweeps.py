@@ -122,7 +122,8 @@ class ClusterSweep:
         self._standings: list[Standing] = []
 
     def close(self) -> None:
-        pass
+        if isinstance(self.options.conversions, Inputs):
+            self.options.conversions.close()
 
     def standings(self) -> list[Standing]:
         return self._standings

@@ -126,3 +126,21 @@ class Schema:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         columns = [Column(**column) for column in stored["columns"]]
         return cls(columns, stored["has_header"], stored["others"])
+
+
+def check_same_reading(*stored: dict[str, Any] | None) -> None:
+    """Refuse two stored schemas, or their absence, unless they make the same features of a row."""
+
+    def reading(each: dict[str, Any] | None) -> dict[str, object]:
+        if each is None:
+            return {}
+        schema = Schema.from_json(each)
+        features = {folded(c.name): c._replace(name="", why="") for c in schema.features}
+        return features | {"(other keys)": schema.others}
+
+    mine, theirs = map(reading, stored)
+    if name := next((n for n in mine | theirs if mine.get(n) != theirs.get(n)), None):
+        raise ValueError(
+            f"the models' schemas differ in the column {name!r}; replay both with one --schema, "
+            "or start both from copies of one model"
+        )

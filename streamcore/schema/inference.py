@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ from streamcore.schema.columns import (
     Names,
     NumberStyle,
     Schema,
+    tidy_spelling,
 )
 from streamcore.schema.roles import complete, guess_role
 from streamcore.schema.sample import SHORT_HEAD, Profile, Sample, long_head_rows
 from streamcore.schema.target import Target
+
+FEWEST_CONVERSIONS = 10
 
 
 class Head:
@@ -98,6 +101,30 @@ def _leaks(head: Head, profile: Profile, label: str, target: Target) -> bool:
         if math.comb(positives, filled) * 1000 < math.comb(labels.filled, filled):
             return True
     return False
+
+
+def label_copies(head: Head, key: str, conversions: Sample) -> Iterator[str]:
+    """In a join, the columns that say which rows convert, as a label that was left in does."""
+    if (place := Names(conversions.cells).place(key)) is None:
+        return
+    converted = set(map(tidy_spelling, list(conversions.cells.values())[place]))
+    for long in False, True:
+        keys = head.profile(key, long).cells
+        rows = [row for row, text in enumerate(keys) if tidy_spelling(text) in converted]
+        if len(rows) >= FEWEST_CONVERSIONS:
+            break
+    else:
+        return
+    for name in head.names.names:
+        profile = head.profile(name, long)
+        first, *others = {profile.cells[row] for row in rows}
+        # One value marks them, or else being filled does. Later conversions may be yet to come.
+        marked = profile.filled if others else profile.counts[first] or len(keys) - profile.filled
+        if others and "" in (first, *others):
+            continue
+        by_chance = math.comb(marked, len(rows)) * 1000 >= math.comb(len(keys), len(rows))
+        if marked <= 2 * len(rows) and not by_chance:
+            yield name
 
 
 def choose_columns(

@@ -111,8 +111,9 @@ class Plan(NamedTuple):
         places = [-1 if (at := present.place(c.name)) is None else at for c in columns]
         for fact, place in zip(self.facts, places, strict=False):
             if place < 0:
+                use = " for --by (end that with --by '')" * (fact.kind == Kind.SEGMENT)
                 raise InputError(
-                    f"{source} has no column {fact.name!r}; {nearest(fact.name, names)}"
+                    f"{source} has no column {fact.name!r}{use}; {nearest(fact.name, names)}"
                 )
         if self.schema is None or not self.schema.features:
             return places

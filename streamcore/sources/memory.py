@@ -51,7 +51,7 @@ def feature_batches(X: Any, plan: Plan) -> Iterator[Batch]:
 
 def _number_batch(frame: Any, plan: Plan) -> Batch | None:
     """A pandas frame of plain numbers as one dense batch, which takes half the memory."""
-    if plan.schema is not None or plan.raw_rows or not hasattr(frame, "iloc") or frame.empty:
+    if plan.schema is not None or plan.facts or not hasattr(frame, "iloc") or frame.empty:
         return None
     if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in frame.dtypes):
         return None

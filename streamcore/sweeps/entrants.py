@@ -9,6 +9,7 @@ from streamcore.evaluation.timing import check_timing
 from streamcore.models.base import Classifier, Model
 from streamcore.sources.files import Inputs
 from streamcore.sweeps.grid import Setting, check_memory
+from streamcore.sweeps.leaderboard import quantile_of
 
 
 def entrants(inputs: Inputs, settings: list[Setting]) -> tuple[list[Model], Options]:
@@ -51,6 +52,11 @@ def _beside(first: Model, shared: Options, own: Options) -> Model:
         raise ValueError(
             f"{type(model).__name__} and {type(first).__name__} read a log's numbers or labels "
             "differently, so they cannot share one parse; give each a run of its own"
+        )
+    if quantile_of(model) != quantile_of(first):
+        raise ValueError(
+            "models of different quantiles, or of a quantile and the mean, predict different "
+            "things, so no loss ranks them; give each a run of its own"
         )
     model.facts = first.facts
     model.bind()

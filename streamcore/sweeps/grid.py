@@ -25,7 +25,7 @@ class Setting(NamedTuple):
 def settings_of(options: Options) -> list[Setting]:
     """Every combination, of one grid or of each in a list."""
     grids = [options.grid] if isinstance(options.grid, Mapping) else options.grid
-    if not isinstance(grids, Sequence) or not all(isinstance(g, Mapping) and g for g in grids):
+    if not (grids and isinstance(grids, Sequence) and all(map(_is_grid, grids))):
         raise ValueError(f"grid must map names to lists of values, not {options.grid!r}")
     axes = [{n.replace("-", "_"): _choices(n, v) for n, v in grid.items()} for grid in grids]
     if (count := sum(math.prod(map(len, each.values())) for each in axes)) > MOST_SETTINGS:
@@ -37,6 +37,10 @@ def settings_of(options: Options) -> list[Setting]:
             shown = {name: _shown(name, value) for name, value in chosen.items()}
             settings[repr(sorted(shown.items()))] = Setting(shown, _applied(options, chosen))
     return list(settings.values())
+
+
+def _is_grid(grid: Any) -> bool:
+    return isinstance(grid, Mapping) and bool(grid) and all(isinstance(name, str) for name in grid)
 
 
 def _choices(name: str, values: Any) -> list[Any]:

@@ -55,7 +55,7 @@ class Sweep:
 
     def standings(self) -> list[Standing]:
         return [
-            Standing.of(settings, trainer.history, self._errors.get(trainer))
+            Standing.of(settings, trainer.model, self._errors.get(trainer))
             for settings, trainer in zip(self._settings, self._trainers, strict=True)
         ]
 
@@ -118,7 +118,7 @@ class Sweep:
         return [trainer for trainer in self._trainers if trainer not in self._errors]
 
     def _leader(self) -> Trainer:
-        return min(self._running(), key=lambda each: total_loss(each.history.recorder.curve()))
+        return min(self._running(), key=lambda each: total_loss(Standing.of({}, each.model).curve))
 
     def _drop(self, trainer: Trainer, error: str) -> None:
         self._errors[trainer] = error

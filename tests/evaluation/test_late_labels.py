@@ -329,3 +329,17 @@ def test_flights_with_each_label_arriving_at_landing(data):
     )
     assert (late.rows, late.scored) == (336_776, 327_346)
     assert leaky.metrics["rmse"] < late.metrics["rmse"] < late.metrics["baseline_rmse"]
+
+
+@pytest.mark.parametrize("one_shot", [False, True])
+def test_a_join_leaves_out_the_label_if_the_first_log_still_has_it(one_shot):
+    shown = pd.DataFrame(sc.streams.click_log(5000))
+    sales = shown[["request_id", "sold_at"]].dropna().sort_values("sold_at")
+    sales = iter(sales.to_dict("records")) if one_shot else sales
+    join = {"time": "ts", "on": "request_id", "label_time": "sold_at", "window": "6h"}
+    run = sc.replay(
+        shown.assign(revenue=shown.price.where(shown.sold == 1)), conversions=sales, **join
+    )
+    leaks = [column.name for column in run.schema.columns if "leaks" in column.why]
+    assert leaks == ["sold", "sold_at", "revenue"]
+    assert 0.55 < run.metrics["auc"] < 0.8

@@ -176,3 +176,26 @@ def test_the_command_writes_a_file_and_spares_its_inputs(trained, command, tmp_p
     assert "95% interval" in command(*line).stdout
     refused = command("replay", "later.csv", "--resume", "small.sc")
     assert refused.returncode == 1 and "cannot learn or be resumed" in refused.stderr
+
+
+def test_a_log_in_the_outputs_place_is_not_overwritten(tmp_path):
+    model, path = sc.replay(log(200), label="y").model, tmp_path / "later.csv"
+    path.write_text("site,y\n")
+    with pytest.raises(ValueError, match="not a model file"):
+        sc.export(model, path)
+    assert path.read_text() == "site,y\n"
+    assert sc.export(model, tmp_path / "a.sc").size == sc.export(model, tmp_path / "a.sc").size
+
+
+@pytest.mark.parametrize("has_schema", [True, False])
+def test_every_way_of_predicting_reads_the_offset(has_schema):
+    frame, model = log(300).assign(base=np.linspace(-3, 3, 300)), sc.linear.LogisticRegression()
+    if not has_schema:
+        model.learn_one({"site": "s1"}, 1)
+    sc.replay(frame, model=model, label="y", offset="base")
+    rows = frame.drop(columns="y")
+    expected = sc.predict(model, rows)
+    assert expected[-30:].mean() > 2 * expected[:30].mean()
+    for each in model, sc.export(model).model:
+        assert each.predict_proba_many(rows)[:, 1].tolist() == expected.tolist()
+        assert [each.predict_proba_one(x)[1] for x in rows.to_dict("records")] == expected.tolist()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -173,3 +174,13 @@ def test_fading_and_unlike_metrics_are_refused():
         sc.metrics.FadingRegression().merge(sc.metrics.FadingRegression())
     with pytest.raises(ValueError, match="alike"):
         sc.metrics.Regression().merge(sc.metrics.Classification())
+
+
+def test_schemas_may_differ_in_all_but_their_features_and_pending_rows_are_not_dropped():
+    log = pd.DataFrame(sc.streams.click_log(2000))[["ts", "site", "ad", "sold"]]
+    one = sc.replay(log, label="sold", bits=8).model
+    one.merge(sc.replay(log[log.columns[::-1]], label="sold", bits=8, time="ts").model)
+    with pytest.raises(ValueError, match="column 'ad'"):
+        one.merge(sc.replay(log, label="sold", bits=8, drop="ad").model)
+    with pytest.raises(ValueError, match="rows that wait for labels"):
+        one.merge(sc.replay(log, label="sold", bits=8, delay=50).model)

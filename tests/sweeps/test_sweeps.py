@@ -167,3 +167,21 @@ def test_the_command_line_takes_calls_and_crosses(command, clicks, tmp_path):
     assert {row["settings"]["cross"] for row in board} == {"none", "site:device"}
     assert len(board) == 4
     assert "Behind the best (95% interval)" in command(*line).stdout
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_quantile_models_are_ranked_by_pinball_loss(tmp_path, wrapped):
+    y = np.random.default_rng(0).exponential(size=5000)
+    log, out = pd.DataFrame({"site": "a", "y": y}), tmp_path / "out.csv"
+    models = [sc.linear.QuantileRegression(0.9, sc.optim.AdaGrad(rate), 4) for rate in (0.005, 0.1)]
+    options = {"model": "quantile", "optimizer": "adagrad", "set": {"quantile": 0.9}}
+    options["grid"] = {"learning_rate": [0.005, 0.1]}
+    if wrapped:
+        options = {"grid": {"model": [sc.ensemble.RetrainRegressor(model) for model in models]}}
+    best, other = sc.replay(log, label="y", predictions=out, **options).tables["leaderboard"]
+    errors = y - pd.read_csv(out)["prediction"].to_numpy()
+    assert best["pinball_loss"] == pytest.approx(np.mean(errors * (0.9 - (errors < 0))))
+    assert other["difference"] == pytest.approx(other["pinball_loss"] - best["pinball_loss"])
+    assert other["low"] > 0 and other["rmse"] < best["rmse"]
+    with pytest.raises(ValueError, match="different quantiles"):
+        sc.replay(log, label="y", model="quantile", grid={"quantile": [0.5, 0.9]})

@@ -9,7 +9,7 @@ import numpy as np
 cdef enum:
     POINTS = 512
 
-POINT = ["rows", "time", *list(Progress(0, 0, 0, 0, 0))]
+POINT = ["rows", "time", *list(Progress(0, 0, 0, 0, 0, 0))]
 
 
 cdef class Recorder(Stateful):

@@ -21,6 +21,7 @@ cdef struct Progress:
     double baseline_loss
     double labels
     double predicted
+    double absolute_error  # of a number
 
 
 cdef class Scores(Stateful):

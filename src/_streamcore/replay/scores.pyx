@@ -59,7 +59,7 @@ cdef class Scores(Stateful):
         pass
 
     cdef Progress progress(self) noexcept nogil:
-        return Progress(0, 0, 0, 0, 0)
+        return Progress(0, 0, 0, 0, 0, 0)
 
     def _add_rows(self, const double[:, ::1] out, const double[:] labels, const double[:] weights,
                   Py_ssize_t start, Py_ssize_t stop):
@@ -106,7 +106,7 @@ cdef class ClassScores(Scores):
     cdef Progress progress(self) noexcept nogil:
         cdef ClassTotals* t = self.totals
         return Progress(
-            t.weight, t.log_loss, t.baseline_log_loss, self.class_weights[1], t.predicted
+            t.weight, t.log_loss, t.baseline_log_loss, self.class_weights[1], t.predicted, 0
         )
 
     def _bin_scores(self, places):
@@ -178,7 +178,7 @@ cdef class NumberScores(Scores):
         cdef NumberTotals* t = self.totals
         return Progress(
             t.weight, t.squared_error, t.baseline_squared_error, t.label_mean * t.weight,
-            t.predicted,
+            t.predicted, t.absolute_error,
         )
 
 
