@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -112,7 +112,7 @@ def explain(
     check_number("--top", top, at_least=0, whole=True)
     check_outputs({"--rejects": settings.rejects}, [model] if is_path(model) else [])
     model, settings = open_model(model), settings._replace(on_notice=notify)
-    data, row = (x.to_dict() if type(x).__name__ == "Series" else x for x in (data, row))
+    data, row = (dict(cast(Any, x)) if type(x).__name__ == "Series" else x for x in (data, row))
     if isinstance(data, Mapping) and row is None:
         data, row = None, data
     if isinstance(row, Mapping):

@@ -49,7 +49,7 @@ def connected(options: Options) -> Iterator[Any]:
         dask, distributed = import_module("dask"), import_module("distributed")
     except ImportError as error:
         raise ValueError(
-            f"a distributed run needs Dask ({error}); install streamcore-ml with its extra [dask]"
+            f"a distributed run needs Dask ({error}); install the extra streamcore-ml[dask]"
         ) from None
     if options.client is not None:
         if not isinstance(options.client, distributed.Client) or options.client.asynchronous:

@@ -29,7 +29,7 @@ def _explaining(url: str) -> Iterator[None]:
     except ImportError as error:
         raise InputError(
             f"{url} needs a package that is missing ({error}); "
-            "install streamcore-ml with its extra [remote], and s3fs, gcsfs or adlfs for those stores"
+            "install the extra streamcore-ml[remote], and s3fs, gcsfs or adlfs for those stores"
         ) from None
     except FileNotFoundError as error:
         if error.__cause__ is None or getattr(error.__cause__, "status", None) == 404:

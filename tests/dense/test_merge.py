@@ -85,7 +85,7 @@ def test_an_untrained_model_takes_the_others_schema():
     fresh.merge(replayed)
     assert fresh.schema == replayed.schema
     assert fresh.predict_one(rows[3]) == pytest.approx(replayed.predict_one(rows[3]))
-    with pytest.raises(ValueError, match="different schemas"):
+    with pytest.raises(ValueError, match="schemas differ in the column"):
         fresh.merge(trained("rls", ([{"size": 1}], [1], [1])))
 
 

@@ -73,12 +73,13 @@ def test_a_damaged_line_is_refused_if_the_library_refuses_it(data):
     [
         b'{"z": 1, "z": 2, "n": 3, "n": 4}',
         b'{"at": {"hour": 1}, "at": {"minute": 2}}',
+        b'{"new": {"k": 1}, "new.k": 2}',
         b'{"site": -0, "x": NaN, "n": 1e999}',
         b'{"tags": [true, 1.50, [2]]}',
         b'{"a":' * 20 + b"1" + b"}" * 20,
         json.dumps({f"k{i}": i for i in range(20_000)}).encode(),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_unusual_lines_are_left_to_the_library(line):
     scanned, parsed, passed_on = both_ways([line, b'{"site": "next"}'])

@@ -24,6 +24,7 @@ def test_long_decimals_round_exactly_also_beside_a_tie():
     random = np.random.default_rng(0)
     numbers = (random.normal(size=30_000) * 10.0 ** random.integers(-5, 18, 30_000)).tolist()
     texts = [*map(repr, numbers), "9007199254740993", "4503599627370497.5", "-0.000000000", "1.5"]
+    texts.append("9007199254740993." + "0" * 800 + "1")
     for number in numbers:
         tie = (Decimal(number) + Decimal(math.nextafter(number, 0))) / 2
         texts += [f"{Context(prec=digits).create_decimal(tie):f}" for digits in (17, 18, 19, 20)]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import streamcore as sc
+from streamcore.cli.options import parse_value
 from streamcore.storage.state import Persistent
 
 LATE = {"time": "ts", "label_time": "sold_at", "window": "2h"}
@@ -16,7 +17,7 @@ def alone(data, settings, **options):
     own = {name: settings[name] for name in OWN if settings.get(name, "none") != "none"}
     if "cross" in own:
         own["cross"] = own["cross"].split("+")
-    parameters = {name: value for name, value in settings.items() if name not in OWN}
+    parameters = {name: parse_value(str(v)) for name, v in settings.items() if name not in OWN}
     return sc.replay(data, set=options.pop("set", {}) | parameters, **own, **options)
 
 
@@ -28,7 +29,7 @@ SWEEPS = [
     ({"learning_rate": [0.01, 0.1, 1], "l2": [0, 1e-3]}, {"optimizer": "adagrad", "threads": 5}),
     # Rates so high that some slopes are exactly 0, and one that falls.
     ({"learning_rate": [0.1, 30, 1000, sc.optim.InverseSqrt(1)]}, {"optimizer": "adagrad"}),
-    ({"alpha": [0.1, 1, 1000]}, {"optimizer": "ftrl", "model": "svm", "checkpoint_every": 999}),
+    ({"alpha": [0.1, 1, 1000]}, {"optimizer": "ftrl", "model": "svm"}),
     ({"learning_rate": [0.01, 0.1], "fit_intercept": [True, False]}, {"optimizer": "adagrad"}),
     ({"learning_rate": [0.01, 0.1], "optimizer": ["ogd", "adam", "rmsprop", "implicit"]}, {}),
     ({"cross": ["none", "site:device", "site:device+ad:country"], "bits": [8, 12]}, {}),

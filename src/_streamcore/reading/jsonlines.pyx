@@ -70,6 +70,7 @@ cdef class JsonReader(TextReader):
     cdef RecordReader records
     cdef object parse, object_of
     cdef dict names  # by place in `keys`
+    cdef set spelled
     cdef Key* keys
     cdef Value* values
     cdef Found* others
@@ -82,6 +83,7 @@ cdef class JsonReader(TextReader):
     def __init__(self, RecordReader records not None, str newline, parse, object_of):
         super().__init__(records.encoder, newline)
         self.records, self.parse, self.object_of, self.names = records, parse, object_of, {}
+        self.spelled = set()
         self.scans = records.flattens and self.encoder.raw_row is None
         self.buffers = tuple([np.zeros(size, np.uint8) for size in (
             KEY_PLACES * sizeof(Key), MAX_VALUES * sizeof(Value), MAX_VALUES * sizeof(Found),
@@ -275,8 +277,11 @@ cdef Key* learn_key(JsonReader self, const Scan* scan, uint64_t hash, int depth,
         name = ".".join([string_of(self, &scan.path[i]) for i in range(depth + 1)])
     except ValueError:
         return NULL
+    if name in self.spelled:  # In another way, so that a line may have it twice.
+        return NULL
     cdef Key* key = &self.keys[place]
     self.names[place] = name
+    self.spelled.add(name)
     key.hash, key.place = hash, self.records.place_of_name(name)
     key.is_open = self.records.other_column >= 0 and (
         key.place == UNKNOWN or key.place >= 0 and self.records.stays_open[key.place]

@@ -92,6 +92,7 @@ cdef Parsed parse_number(const char* text, Py_ssize_t size, char point, double* 
                 exponent -= in_fraction
             else:
                 exponent += not in_fraction
+                digits[count - 1] |= p[0] != b"0"  # So that what is above a tie stays above.
             p += 1
         elif p[0] == point and not in_fraction:
             in_fraction = True

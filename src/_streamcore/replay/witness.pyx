@@ -65,6 +65,8 @@ cdef class Witness(Learner):
 
     def stand_in(self, ModelCore model not None):
         """The model's readers change too, since each tells a name to one learner only."""
+        if model._learner is self:
+            raise RuntimeError("the model is in use by another call; learning needs it alone")
         self.live, model._learner = model._learner, self
         self.outputs = self.live.outputs
         swap_readers(self, model)
