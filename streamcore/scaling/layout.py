@@ -53,6 +53,7 @@ class Cursor:
     done: bool = False
     #: The latest time read so far in this file and those before it.
     clock: float = -math.inf
+    earliest: float = math.inf
 
     @classmethod
     def at_start(cls, file: int, source: Source) -> "Cursor":
@@ -105,9 +106,9 @@ def next_blocks(cursors: list[Cursor], shards: int, rows: int) -> list[Block]:
             # The ledger knows a file by its first rows, which one piece must hold.
             least = 2 * HEAD_ROWS if start == cursor.position and cursor.line <= HEAD_ROWS else 1
             if cursor.end is None:
-                if cursor.most_rows > room and blocks[-1]:
+                if _rows_left(cursor) > room and blocks[-1]:
                     room = 0
-                stop, used = start + max(rows, 2 * HEAD_ROWS * (start == 0)), cursor.most_rows
+                stop, used = start + max(rows, 2 * HEAD_ROWS * (start == 0)), _rows_left(cursor)
             else:
                 stop = start + math.ceil(max(room if room > 0 else wanted, least) * cursor.per_row)
                 stop = min(stop, cursor.end)
@@ -130,5 +131,5 @@ def _unfinished(cursors: list[Cursor]) -> Iterator[Cursor]:
 
 def _rows_left(cursor: Cursor) -> float:
     if cursor.end is None:
-        return cursor.most_rows
+        return math.inf if cursor.position else cursor.most_rows
     return (cursor.end - cursor.position) / cursor.per_row

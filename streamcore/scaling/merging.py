@@ -22,6 +22,7 @@ from streamcore.models.base import Classifier, Model
 from streamcore.optim import FTRL, AdaGrad
 from streamcore.optim.schedules import as_schedule
 from streamcore.schema.columns import check_same_reading
+from streamcore.storage.modelfile import touched_rows
 from streamcore.storage.parameters import Configured
 from streamcore.storage.state import live_state
 
@@ -31,10 +32,13 @@ Floats = NDArray[np.float64]
 LARGEST_CORRECTION = 1.9
 #: The filters forget, so however old they are, this share of a row's features is coupled.
 LEAST_COUPLED_SHARE = 0.125
+#: On short rows that is too few, and rounds would swing after the data changes.
+LEAST_COUPLING = 8
 #: A feature on fewer of a shard's rows than this is unlikely to be in the other shards too.
 COMMON_ROWS = 4
 # The fields of `Summary` in linear/selftuning.pyx: sums over rows, then estimates.
-WEIGHT, FEATURE_SUM, SUMS, LABEL_REACH, NOISE = 0, 3, slice(0, 4), 4, 5
+WEIGHT, LABEL_SUM, OFFSET_SUM, FEATURE_SUM, LABEL_REACH, NOISE = range(6)
+SUMS, BLEND, LEVEL = slice(0, 4), slice(6, 9), 9
 
 
 class Changes(NamedTuple):
@@ -74,6 +78,11 @@ class Table:
         """A view of the numbers that are sums over rows. The first counts the rows."""
         return self._rest["steps"] if "steps" in self._rest else self._rest["summary"][SUMS]
 
+    @property
+    def intercept(self) -> Floats:
+        """A view of the numbers that the intercept is linear in."""
+        return self.cells[-1, : 3 if "summary" in self._rest else 1]
+
     def changes(self, ancestor: Floats, undo: bool = False) -> Changes:
         return Changes(*take_changes(self.cells, ancestor, undo), self.rest())
 
@@ -112,7 +121,7 @@ class Table:
         # A precision grows in step with the rows, so every feature has about the same pull.
         pull, count = np.array([most / (known + 1)]), gains[:, WEIGHT].sum() / (most or 1)
         coupling = max(_coupling(np.array([length]), pull, count), LEAST_COUPLED_SHARE * length)
-        return FilterMerger(priors, tuning["forgetting"], coupling)
+        return FilterMerger(priors, tuning["forgetting"], max(coupling, LEAST_COUPLING))
 
     def _descent(self, shards: Sequence[Changes]) -> Merger:
         steps, optimizer = self._rest["steps"], self._model.params.get("optimizer")
@@ -168,14 +177,54 @@ def merge(model: Model, other: Model, ancestor: Model | None) -> None:
         if not isinstance(relative, Model) or not Configured.__eq__(model, relative):
             raise ValueError(f"cannot merge {model!r} with {relative!r}: their parameters differ")
     facts = _joint_facts(model, other)
-    merged = Table(model.clone() if ancestor is None else ancestor.copy())
-    with model._writing(), other._reading():
-        mine = Table(model)
-        if min(mine.counts[0], Table(other).counts[0]) < merged.counts[0]:
-            raise ValueError("the ancestor has learned more rows than a model that stems from it")
-        mine.put(merged.merge([table.changes(merged.cells) for table in (mine, Table(other))]))
+    start = model.clone() if ancestor is None else ancestor.copy()
+    merged, tables = Table(start), [Table(each.copy()) for each in (model, other)]
+    gains = [table.counts[0] - merged.counts[0] for table in tables]
+    if min(gains) < 0:
+        raise ValueError("the ancestor has learned more rows than a model that stems from it")
+    if isinstance(model._learner, SelfTuningLearner) and min(gains) > 0:
+        for table in merged, *tables:
+            _restate(table, isinstance(model, Classifier))
+        if not merged.counts[0]:
+            _carry_base_rates(tables, isinstance(model, Classifier))
+            merged.intercept[:] = tables[0].intercept
+    merged.merge([table.changes(merged.cells) for table in tables])
+    with model._writing():
+        Table(model).cells[:] = merged.cells
+        Table(model).put_rest(merged.rest())
         model.facts = facts
+        model._keyed_by |= other._keyed_by
         model.bind()
+
+
+def _restate(table: Table, logistic: bool) -> None:
+    """Give all filters the blended weight, and make the blend neutral.
+
+    Models that went their own ways trust different filters, so theirs cannot be merged one by one.
+    """
+    cells, summary = table.cells, table._rest["summary"]
+    used = np.flatnonzero(touched_rows(cells))
+    cells[used, :3] = cells[used, :3] @ summary[BLEND, None]
+    cells[-1, :3] += summary[LEVEL]
+    summary[BLEND], summary[LEVEL] = TUNINGS[logistic]["first_blend"], 0
+
+
+def _carry_base_rates(tables: Sequence[Table], logistic: bool) -> None:
+    """Only their features tell one model's rows from another's, so those take up the difference."""
+
+    def base_margin(sums: Floats) -> float:
+        mean = (sums[LABEL_SUM] - sums[OFFSET_SUM] + 0.5 * logistic) / (sums[WEIGHT] + logistic)
+        mean = np.clip(mean, 1e-9, 1 - 1e-9) if logistic else mean
+        return float(np.log(mean / (1 - mean)) if logistic else mean)
+
+    joint = np.sum([table.counts for table in tables], axis=0)
+    levels = [base_margin(table.counts) + table.intercept[0] for table in tables]
+    shared = np.average(levels, weights=[table.counts[WEIGHT] for table in tables])
+    for table, level in zip(tables, levels, strict=True):
+        own, cells = table.counts, table.cells[:-1]
+        categories = np.flatnonzero(touched_rows(cells) & (cells[:, 3] == 0))
+        cells[categories, :3] += (level - shared) / max(own[FEATURE_SUM] / own[WEIGHT], 1)
+        table.intercept[:] = (shared if len(categories) else level) - base_margin(joint)
 
 
 def _joint_facts(model: Model, other: Model) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from _streamcore.merging.tables import put_changes
 from streamcore.models.base import Model
 from streamcore.scaling import merging
+from streamcore.scaling.levels import Probe, level
 from streamcore.scaling.merging import Table
 from streamcore.storage.state import Snapshot
 
@@ -19,6 +20,7 @@ class State:
 
     facts: dict[str, Any]
     arrays: Any
+    probe: Probe | None = None
 
 
 class WholeReplica:
@@ -53,7 +55,7 @@ class WholeReplica:
         self._followed = state
         self.model.restore(Snapshot(state.arrays, state.facts))
 
-    def hand_over(self) -> State:
+    def hand_over(self, probe: Probe | None = None) -> State:
         """On a worker: what it has learned since. It is then the client's model again."""
         learned = self.whole()
         self.follow(self._followed, False)
@@ -73,6 +75,9 @@ class TableReplica(WholeReplica):
         with self.model._writing():
             changes = Table(self.model).merge([shard.arrays for shard in shards])
             self._adopt_facts(shards[-1].facts)
+        if len(changes.slots) and changes.slots[-1] == len(cells := Table(self.model).cells) - 1:
+            level(self.model, [shard.probe for shard in shards if shard.probe is not None])
+            changes.cells[-1] = cells[-1]
         return State(shards[-1].facts, changes)
 
     def _adopt_facts(self, facts: dict[str, Any]) -> None:
@@ -91,9 +96,11 @@ class TableReplica(WholeReplica):
         self._adopt_facts(state.facts)
         self._followed = State(state.facts, table.rest())
 
-    def hand_over(self) -> State:
+    def hand_over(self, probe: Probe | None = None) -> State:
+        if probe is not None:
+            probe.margins = probe.measured(self.model)
         table = Table(self.model)
-        learned = State(dict(self.model.facts), table.changes(self._ancestor, undo=True))
+        learned = State(dict(self.model.facts), table.changes(self._ancestor, undo=True), probe)
         table.put_rest(self._followed.arrays)
         self._adopt_facts(self._followed.facts)
         return learned

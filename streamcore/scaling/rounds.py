@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import IO, Any
 from uuid import uuid4
 
+from streamcore.errors import InputError
 from streamcore.evaluation.options import Options
 from streamcore.evaluation.outputs import Outputs, names_classes
 from streamcore.models.base import Model
@@ -22,6 +23,7 @@ from streamcore.scaling.replicas import State, replica
 from streamcore.scaling.totals import Baselines
 from streamcore.scaling.worker import Job, Outcome, Update
 from streamcore.sources.base import ReadOptions
+from streamcore.sources.times import show_time
 
 ATTEMPTS = 6
 
@@ -75,6 +77,8 @@ class Rounds:
                 break  # Its times go back, which it can only see once it comes first.
             clock = max(clock, outcome.reports[-1].clock)
             counted.append((block, outcome))
+            if len(outcome.reports) < len(block):
+                break
             ends[block[-1].file] = outcome.reports[-1].stop
             if outcome.error or (outcome.learned and outcome.learned.facts.get("labels") != labels):
                 break  # Later blocks may have given the new class's number to another.
@@ -91,8 +95,9 @@ class Rounds:
         loss: BaseException | None = None
         for attempt in range(ATTEMPTS):
             waiting = {n: block for n, block in enumerate(blocks) if n not in outcomes}
+            workers = live_workers(self._client)
             try:
-                self._futures = self._submit(waiting, seen, all_whole=attempt > 0)
+                self._futures = self._submit(waiting, workers, seen, all_whole=attempt > 0)
             except (OSError, CancelledError) as error:  # A worker died as it took the model.
                 loss = error
                 continue
@@ -109,8 +114,10 @@ class Rounds:
                 return [outcomes[number] for number in range(len(blocks))]
         raise ConnectionError(f"the cluster failed a round {ATTEMPTS} times: {loss}")
 
-    def _submit(self, blocks: dict[int, Block], seen: Baselines, all_whole: bool) -> dict[int, Any]:
-        load, sent, futures = Counter(dict.fromkeys(live_workers(self._client), 0)), {}, {}
+    def _submit(
+        self, blocks: dict[int, Block], workers: list[str], seen: Baselines, all_whole: bool
+    ) -> dict[int, Any]:
+        load, sent, futures = Counter(dict.fromkeys(workers, 0)), {}, {}
         homes = {n: self._readers.get(block[0].file, "") for n, block in blocks.items()}
         load.update(home for home in homes.values() if home in load)
         for number, block in blocks.items():
@@ -153,9 +160,19 @@ class Rounds:
                     pickle.dump(report, self._waiting[piece.file])
                 cursor.position, cursor.done = report.stop, report.ends_file
                 cursor.line, cursor.clock = cursor.line + report.lines, report.clock
+                cursor.earliest = min(cursor.earliest, report.earliest)
         for before, cursor in pairwise(self.cursors):
             cursor.clock = max(before.clock, cursor.clock)
         self._catch_up()
+
+    def check_order(self) -> None:
+        """Files that are read side by side show only later that their times overlap."""
+        for before, cursor in pairwise(self.cursors):
+            if cursor.earliest < before.clock:
+                raise InputError(
+                    f"{cursor.name}: the time goes back to {show_time(cursor.earliest)}, after "
+                    f"earlier files reach {show_time(before.clock)}; order the files by time"
+                )
 
     def _catch_up(self) -> None:
         for cursor in self.cursors[self._written :]:

@@ -140,6 +140,7 @@ class ShardedReplayer(Replayer):
             self._consistent = True
         if (error := counted[0][1].error) is not None:
             raise error
+        rounds.check_order()
 
     def _count(self, block: Block, outcome: Outcome, seen: Baselines) -> None:
         assert outcome.totals is not None

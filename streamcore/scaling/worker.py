@@ -17,6 +17,7 @@ from streamcore.evaluation.predicting import scored_batches, scoring_plan
 from streamcore.evaluation.replayer import Replayer
 from streamcore.models.base import Model
 from streamcore.scaling.layout import Block
+from streamcore.scaling.levels import Probe
 from streamcore.scaling.pieces import Batches, HeldRejects, PieceReader, Report
 from streamcore.scaling.replicas import State, replica
 from streamcore.scaling.totals import Baselines, BlockTotals, block_totals, start_block
@@ -94,6 +95,12 @@ def _noting_earliest(batches: Batches, report: Report) -> Batches:
         yield batch
 
 
+def _probed(batches: Batches, probe: Probe) -> Batches:
+    for batch in batches:
+        probe.note(batch)
+        yield batch
+
+
 class _Shard:
     """A worker's copy of the model, and its open files."""
 
@@ -105,6 +112,7 @@ class _Shard:
         self._model.history = job.history and History(**job.history)
         self._replica, self._spare = replica(self._model), list[Any]()
         self._learning: _Learning | None = None
+        self._probe = Probe({})
         self.reader = PieceReader(job.reading, self._read)
 
     def _read(self, source: Source) -> Batches:
@@ -123,16 +131,19 @@ class _Shard:
         learns, outcome = self.job.negative is not None, Outcome(worker)
         if learns:
             start_block(self._model.history, update.seen)
+            self._probe = Probe(self._probe.names)
         try:
             for piece in block:
                 clock = max([piece.clock, *(each.clock for each in outcome.reports[-1:])])
                 outcome.reports.append(report := Report(piece.start, piece.start, clock=clock))
                 with closing(self.reader.batches(piece, report)) as batches:
                     (self._learn if learns else self._predict)(batches, report)
+                if piece.end is None and not report.ends_file:
+                    break  # It held more rows than its size suggested, and what follows must wait.
         except InputError as error:
             outcome.error = error
         if learns:
-            outcome.learned = self._replica.hand_over()
+            outcome.learned = self._replica.hand_over(self._probe)
             outcome.totals = block_totals(self._model.history)
         outcome.notices, self._notices[:] = list(self._notices), []
         self.version = update.version
@@ -141,7 +152,7 @@ class _Shard:
     def _learn(self, batches: Batches, report: Report) -> None:
         if self._learning is None:
             self._learning = _Learning(self._model, self.job, self._notices.append)
-        self._learning.learn(batches, report)
+        self._learning.learn(_probed(batches, self._probe), report)
 
     def _predict(self, batches: Batches, report: Report) -> None:
         for rows in scored_batches(self._model, batches, HeldRejects(self._options, report)):

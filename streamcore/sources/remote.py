@@ -58,7 +58,13 @@ def remote_files(url: str) -> list[str]:
             return [url]
         else:
             found = [p for p in files.find(path) if not re.search(r"/[._]", p[len(path) - 1 :])]
-        return [files.unstrip_protocol(each) for each in found]
+        if on_web:
+            return found
+        # The paths lack the host, any credentials, and the other links of a chain.
+        within = rf"(?<=/){re.escape(path.strip('/'))}/?(?=$|::)"
+        if (place := re.search(within, url)) is None:
+            return [files.unstrip_protocol(each) for each in found]
+        return [url[: place.start()] + each.lstrip("/") + url[place.end() :] for each in found]
 
 
 class _RemoteFile(io.RawIOBase):
@@ -69,6 +75,7 @@ class _RemoteFile(io.RawIOBase):
         self._file: Any = None
         with _explaining(url):
             files, path = _file_system(url)
+            self._files = files  # Some close their files when they are collected.
             self._file = files.open(path, "rb")
             self.size: int | None = self._file.size
             self._seeks = "http" not in files.protocol or self._serves_ranges(files, path)

@@ -202,3 +202,17 @@ def test_real_click_logs_raise_no_incident(data):
     assert sc.replay(data / "talkingdata.csv.gz", guard="warn", bits=16, **options).incidents == []
     criteo = sc.replay(data / "criteo_10k.tsv.gz", label=0, guard="warn", every=500, bits=16)
     assert criteo.incidents == []
+
+
+def test_a_call_that_overlaps_another_is_refused_and_does_no_harm():
+    guard = sc.Guard(sc.linear.LogisticRegression(bits=8))
+
+    class Intruder:
+        def __array__(self, dtype=None, copy=None):
+            with pytest.raises(RuntimeError, match="in use"):
+                guard.learn_one({"site": "a"}, 1)
+            return np.ones((4, 1))
+
+    guard.learn_many(Intruder(), [1, 1, 1, 1])
+    guard.learn_one({0: 1.0}, 1)
+    assert guard.predict_proba_one({0: 1.0})[1] > 0.7

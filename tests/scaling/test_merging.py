@@ -184,3 +184,22 @@ def test_schemas_may_differ_in_all_but_their_features_and_pending_rows_are_not_d
         one.merge(sc.replay(log, label="sold", bits=8, drop="ad").model)
     with pytest.raises(ValueError, match="rows that wait for labels"):
         one.merge(sc.replay(log, label="sold", bits=8, delay=50).model)
+
+
+def test_default_models_of_unlike_data_merge_into_one_that_knows_both():
+    random = np.random.default_rng(0)
+    near, far = (sc.linear.LinearRegression(bits=8) for _ in range(2))
+    for model, centre in (near, 0), (far, 5):
+        X = random.normal(centre, 1, (5000, 3))
+        model.learn_many(X, X @ [1, 2, -1] + random.normal(0, 0.1, 5000))
+    near.merge(far)
+    X = random.normal(2, 2, (500, 3))
+    assert np.abs(near.predict_many(X) - X @ [1, 2, -1]).mean() < 0.3
+
+    rare, common = (sc.linear.LogisticRegression(bits=8) for _ in range(2))
+    for draw in random.random(5000):
+        rare.learn_one({"site": "u"}, draw < 0.02)
+        common.learn_one({"site": "v"}, draw < 0.6)
+    rare.merge(common)
+    chances = [rare.predict_proba_one({"site": site})[True] for site in "uv"]
+    assert chances == pytest.approx([0.02, 0.6], rel=0.3)

@@ -2,6 +2,7 @@ import io
 import re
 import sys
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -95,3 +96,11 @@ def test_errors_name_the_path(memory, web, client, monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec.core", None)
     with pytest.raises(sc.InputError, match=r"streamcore-ml\[remote\]"):
         sc.replay(f"{memory}/a.csv", **SMALL)
+
+
+@pytest.mark.parametrize("inside", ["logs/*.csv", "logs", "logs/"])
+def test_a_glob_or_a_folder_keeps_the_rest_of_its_url(tmp_path, inside):
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        for day in 1, 2:
+            archive.writestr(f"logs/{day}.csv", f"site,y\na{day},1\nb,0\n")
+    assert sc.replay(f"zip://{inside}::{(tmp_path / 'logs.zip').as_uri()}", label="y").rows == 4

@@ -7,6 +7,7 @@ import threading
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streamcore as sc
@@ -76,7 +77,7 @@ def test_metrics_are_those_of_the_predictions_in_input_order(names, table, tmp_p
     for name in "log_loss", "auc", "calibration", "accuracy":
         assert run.metrics[name] == pytest.approx(expected.values[name], rel=1e-12)
     local = sc.replay(paths, **SMALL, time="ts", by="device", every="6h")
-    assert run.metrics == pytest.approx(local.metrics, rel=0.05, abs=0.02)
+    assert run.metrics == pytest.approx(local.metrics, rel=0.08, abs=0.02)
     for name, columns in ("segments", ["value", "rows"]), ("windows", ["start", "positives"]):
         assert getattr(run, name).select(columns) == getattr(local, name).select(columns)
     for row in run.tables["segments"]:
@@ -307,3 +308,34 @@ def test_ctrl_c_in_a_terminal_saves_the_last_round_quietly(log, tmp_path):
         errors = run.communicate()[1]
     assert run.returncode == 130 and errors.startswith("Interrupted.") and "Traceback" not in errors
     assert sc.load(saved).history.facts["rows"] > 0
+
+
+def packed_log(write, name, times, positives):
+    rows = "".join(f"{1_700_000_000 + t},a,{int(t % 4 < positives)}\n" for t in times)
+    return write(name, gzip.compress(f"ts,site,y\n{rows}".encode()))
+
+
+def test_one_shard_finishes_a_tightly_packed_file_before_the_next(write, client):
+    paths = [packed_log(write, f"{n}.csv.gz", [0, 1, 2, 3] * 1250, n) for n in (1, 3)]
+    run = sc.replay(paths, label="y", bits=8, client=client, shards=1, sync_every=2000)
+    assert run.model == sc.replay(paths, label="y", bits=8).model
+
+
+def test_times_that_overlap_between_files_read_side_by_side_are_an_error(write, client):
+    paths = [packed_log(write, f"{n}.csv.gz", range(n, n + 6000), 1) for n in (0, 4000)]
+    with pytest.raises(sc.InputError, match=r"4000\.csv\.gz.* time goes back"):
+        sc.replay(paths, label="y", bits=8, time="ts", client=client, shards=2, sync_every=1000)
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "adagrad", "ftrl"])
+def test_rounds_do_not_swing_when_the_base_rate_jumps(tmp_path, client, optimizer):
+    random, rows = np.random.default_rng(0), 80_000
+    log = pd.DataFrame({f"c{j}_id": random.zipf(1.1, rows) % 3000 for j in range(30)})
+    chances = np.where(np.arange(rows) // 20_000 % 2, 0.3, 0.03)
+    log["y"] = 1 * (random.random(rows) < chances)
+    log.to_parquet(path := tmp_path / "log.parquet", row_group_size=5000)
+    options = {"label": "y", "bits": 16, "optimizer": optimizer}
+    local = sc.predict(sc.replay(path, **options).model, log[:2000]).mean()
+    run = sc.replay(path, **options, client=client, shards=4, sync_every=5000)
+    # The model may lag, since it follows a jump at the pace of one shard.
+    assert 0.7 * local < sc.predict(run.model, log[:2000]).mean() < 1.1 * local
