@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _streamcore.core.batch import BadRow, Batch
-from _streamcore.core.threads import core_count
 from streamcore.evaluation.history import History
 from streamcore.evaluation.outputs import served
 from streamcore.evaluation.timing import RowTimes
@@ -35,8 +34,6 @@ class Trainer:
         self._shown = int(self.history.facts["rows"])
         if threads is not None:
             model.use_threads(threads)
-        if self._guard is not None:
-            self._guard.threads = threads or core_count()
         self.history.attach(model)
 
     @property

@@ -30,9 +30,6 @@ class Checkpoints(Stateful):
     comes back if the change lasts. While `adapting`, it is served on trial.
     """
 
-    #: How many may copy a checkpoint.
-    threads = 1
-
     def __init__(self, blank: Model, classes: int, settings: dict[str, Any]) -> None:
         self._classes, self.rolls_back = classes, settings["guard"] == "rollback"
         timed = "time" in settings or "on" in settings
@@ -157,7 +154,7 @@ class Checkpoints(Stateful):
         if facts["trusted"] is None:
             self._trust(model, end)
         elif finding is None:
-            copy_state(live, witness.spare, self.threads)
+            copy_state(live, witness.spare)
             facts["candidate"], facts["streak"] = end, []
         elif len(streak) >= MOST_UNDONE and self._persists(finding):
             if self.rolls_back:
@@ -172,7 +169,7 @@ class Checkpoints(Stateful):
             if self.rolls_back:
                 if not streak:
                     swap_states(live, witness.spare)
-                copy_state(witness.trusted, live, self.threads)
+                copy_state(witness.trusted, live)
                 facts["probe"] = end + self._length * FIRST_PROBE
                 outcome = f"rolled back to {self._shown(facts['trusted'])}"
             self._note("bad window", end, row, finding, outcome)
@@ -182,7 +179,7 @@ class Checkpoints(Stateful):
         witness.follow()
 
     def _trust(self, model: Model, place: float) -> None:
-        copy_state(model._learner, self._witness.trusted, self.threads)
+        copy_state(model._learner, self._witness.trusted)
         self.facts["trusted"] = place
 
     def _shown(self, place: float) -> str:

@@ -51,6 +51,7 @@ cdef class Hasher:
     cdef uint32_t* known_fields
     cdef uint64_t* field_matches
     cdef uint64_t match_all
+    cdef char may_match[1024]  # by a field's low bits: spares most entries the search
     cdef Py_ssize_t field_count
     cdef tuple buffers
 

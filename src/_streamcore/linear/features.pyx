@@ -83,6 +83,7 @@ cdef class Hasher:
         for pattern in self.patterns:
             if pattern == "*":
                 self.match_all = 1ULL << <int> self.patterns.index(pattern)
+                memset(self.may_match, True, sizeof(self.may_match))
             elif pattern.isdecimal() and int(pattern) < 2**32:
                 self.meet_field(pattern, int(pattern))  # A position is its own field.
 
@@ -90,6 +91,7 @@ cdef class Hasher:
         """One that knows the same fields so far, and prefetches from no table."""
         cdef Hasher twin = Hasher(int(self.mask).bit_length(), self.distinct)
         twin.merges, twin.field_count = self.merges, self.field_count
+        twin.may_match = self.may_match
         for mine, theirs in zip(self.buffers or (), twin.buffers or ()):
             theirs[:] = mine
         return twin
@@ -107,7 +109,7 @@ cdef class Hasher:
             if self.field_count == MAX_CROSSED_FIELDS:
                 raise ValueError(f"crosses may cover at most {MAX_CROSSED_FIELDS:,} columns")
             self.field_count += 1
-        self.known_fields[place] = field
+        self.known_fields[place], self.may_match[field & 1023] = field, True
         self.field_matches[place] |= matches
 
     cdef Py_ssize_t place_of(self, uint32_t field) noexcept nogil:
@@ -138,6 +140,8 @@ cdef class Hasher:
         cdef Py_ssize_t i, j, count = 0
         cdef uint64_t wanted, fitting, present = 0
         for i in range(row.size):
+            if not self.may_match[row.fields[i] & 1023]:
+                continue
             factors[count].matches = self.field_matches[self.place_of(row.fields[i])]
             factors[count].matches |= self.match_all
             factors[count].key = <uint32_t> scramble(row.keys[i] + 1ULL)
