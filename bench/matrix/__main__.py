@@ -31,15 +31,17 @@ def shown(times: dict[str, float]) -> str:
 @click.argument("models", nargs=-1)
 @click.option("--seed", default=0, help="Seed of the tables.")
 @click.option("--folder", default="build/bench", type=Path, help="For the tables as files.")
-def main(models: tuple[str, ...], seed: int, folder: Path) -> None:
+@click.option("--only", type=click.Choice(INTERFACES), help="One interface.")
+def main(models: tuple[str, ...], seed: int, folder: Path, only: str | None) -> None:
+    interfaces = [only] if only else INTERFACES
     warnings.simplefilter("ignore")
     folder.mkdir(parents=True, exist_ok=True)
     tables = [Table(rows, columns, seed, folder) for rows, columns in SIZES]
-    click.echo(f"| Model | {' | '.join(map(str.capitalize, INTERFACES))} |")
-    click.echo("|---" * (1 + len(INTERFACES)) + "|")
+    click.echo(f"| Model | {' | '.join(map(str.capitalize, interfaces))} |")
+    click.echo("|---" * (1 + len(interfaces)) + "|")
     for name in models or [name for name, _ in registry.entries("MODELS")]:
         rows = [Row(name, table) for table in tables]
-        cells = [", ".join(shown(row.times(each)) for row in rows) for each in INTERFACES]
+        cells = [", ".join(shown(row.times(each)) for row in rows) for each in interfaces]
         click.echo(f"| `{name}` | {' | '.join(cells)} |")
 
 

@@ -14,7 +14,7 @@ from _streamcore.model import ModelCore, code_tokens
 from _streamcore.reading.encoder import Kind
 from _streamcore.reading.records import RecordReader
 from streamcore.errors import InputError
-from streamcore.models.batches import is_frame, is_records, matrix_batch, row_weights
+from streamcore.models.batches import NamedColumns, is_frame, is_records, matrix_batch, row_weights
 from streamcore.models.labels import (
     Classes,
     Label,
@@ -78,9 +78,11 @@ class Model(Persistent, ModelCore):
         refuses a row, as when its arithmetic overflows, the rows before that one stay learned.
         """
         with self._writing():
-            batches = list(self._batches(X))
+            if isinstance(batches := self._batches(X), NamedColumns):
+                rows = len(batches.values)
+            else:  # Reading them is what checks them.
+                rows = sum(map(len, batches := list(batches)))
             self._keyed_by |= _key_kinds(X)
-            rows = sum(map(len, batches))
             weights = row_weights(weights, rows)
             labels = self._label_codes(_label_array(y, rows, self.supervised), weights)
             start = 0

@@ -1,6 +1,6 @@
 """The X of the batch methods: an array, a sparse matrix, a frame, or a list of dicts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from _streamcore.core.batch import Batch
 from streamcore.errors import InputError
+from streamcore.schema.plan import ColumnPlan
+
+TRANSPOSED_CELLS = 1 << 16  # at a time, so that they stay in the cache
 
 
 def is_frame(data: Any) -> bool:
@@ -25,7 +28,7 @@ def matrix_batch(matrix: Any) -> Batch:
         if matrix.ndim != 2 or matrix.shape[1] > 2**32:
             raise InputError(f"X must have rows and at most 2^32 columns, not shape {matrix.shape}")
         values, keys = _as_floats(matrix.data), matrix.indices
-        if (at := _first_infinite(values)) is not None:
+        if (at := first_infinite(values)) is not None:
             row = np.searchsorted(matrix.indptr, at, "right") - 1
             raise InputError(f"X, row {row}, column {keys[at]}: the value is infinite")
         return Batch.over(
@@ -36,10 +39,26 @@ def matrix_batch(matrix: Any) -> Batch:
         values = values.reshape(0, 0)
     if values.ndim != 2:
         raise InputError(f"X must have rows and columns, not shape {values.shape}")
-    if (at := _first_infinite(values)) is not None:
+    if (at := first_infinite(values)) is not None:
         row, column = divmod(at, values.shape[1])
         raise InputError(f"X, row {row}, column {column}: the value is infinite")
     return Batch.over(values)
+
+
+class NamedColumns:
+    """A frame's numbers, already checked, which become dense batches as they are asked for."""
+
+    def __init__(self, values: NDArray[np.float64], columns: Sequence[ColumnPlan]) -> None:
+        self.values, self._columns = values, columns
+
+    def __iter__(self) -> Iterator[Batch]:
+        keys = np.array([column.field for column in self._columns], np.uint32)
+        step = max(TRANSPOSED_CELLS // len(keys), 64)
+        for start in range(0, len(self.values), step):
+            batch = Batch.over(self.values[start : start + step], keys)
+            if not start:
+                batch.field_names = {column.name: column.field for column in self._columns}
+            yield batch
 
 
 def row_weights(weights: Any, rows: int) -> NDArray[np.float64]:
@@ -66,7 +85,7 @@ def _as_floats(array: Any) -> NDArray[np.float64]:
         ) from None
 
 
-def _first_infinite(values: NDArray[np.float64]) -> int | None:
+def first_infinite(values: NDArray[np.float64]) -> int | None:
     flat = values.reshape(-1)
     step = 1 << 16  # In pieces, the flags stay in the cache.
     for start in range(0, len(flat), step):

@@ -8,7 +8,7 @@ import numpy as np
 from _streamcore.core.batch import ROW_INFO, BadRow, Batch
 from _streamcore.reading.encoder import Kind
 from streamcore.errors import InputError
-from streamcore.models.batches import is_frame, matrix_batch
+from streamcore.models.batches import NamedColumns, first_infinite, is_frame, matrix_batch
 from streamcore.models.labels import group_labels, label_number
 from streamcore.schema.plan import Plan
 from streamcore.schema.sample import Sample, as_text
@@ -16,7 +16,6 @@ from streamcore.sources.base import LABEL, Parser, Source
 from streamcore.sources.pipeline import read_batches, row_error
 
 MATRIX_BATCH_ROWS = 2048
-TRANSPOSED_CELLS = 1 << 15  # at a time, so that they stay in the cache
 
 
 def memory_source(data: Any, label: str | int | None = None, name: str | None = None) -> Source:
@@ -38,35 +37,24 @@ def memory_source(data: Any, label: str | int | None = None, name: str | None = 
     )
 
 
-def feature_batches(X: Any, plan: Plan) -> Iterator[Batch]:
+def feature_batches(X: Any, plan: Plan) -> Iterable[Batch]:
     """The rows of a frame or a list of dicts, in batches that the caller may keep."""
-    if (whole := _number_batch(X, plan)) is not None:
-        yield whole
-        return
+    if plan.schema is None and not plan.facts and hasattr(X, "iloc") and not X.empty:
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in X.dtypes)
+        # For an infinite value, the reader names the place.
+        if plain and first_infinite((values := X.to_numpy(np.float64)).ravel("K")) is None:
+            names = [name if isinstance(name, int) else str(name) for name in X.columns.tolist()]
+            columns = plan.columns(dict.fromkeys(names, Kind.VALUE))
+            plan.places("X", list(map(str, names)), columns)
+            return NamedColumns(values, columns)
+    return _read_features(X, plan)
+
+
+def _read_features(X: Any, plan: Plan) -> Iterator[Batch]:
     for batch in read_batches(memory_source(X, name="X"), plan, spare=None):
         if batch.rejections:
             raise row_error(batch, *min(batch.rejections.items(), key=lambda item: item[0]))
         yield batch
-
-
-def _number_batch(frame: Any, plan: Plan) -> Batch | None:
-    """A pandas frame of plain numbers as one dense batch, which takes half the memory."""
-    if plan.schema is not None or plan.facts or not hasattr(frame, "iloc") or frame.empty:
-        return None
-    if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in frame.dtypes):
-        return None
-    names = [name if isinstance(name, int) else str(name) for name in frame.columns.tolist()]
-    by_column, values = frame.to_numpy(np.float64), np.empty(frame.shape)
-    step = max(TRANSPOSED_CELLS // len(names), 8)
-    for start in range(0, len(values), step):
-        values[start : start + step] = by_column[start : start + step]
-        if np.isinf(values[start : start + step]).any():
-            return None  # The reader names the place.
-    columns = plan.columns(dict.fromkeys(names, Kind.VALUE))
-    plan.places("X", list(map(str, names)), columns)
-    batch = Batch.over(values, np.array([column.field for column in columns]))
-    batch.field_names = {column.name: column.field for column in columns}
-    return batch
 
 
 class MatrixSource(Source):

@@ -86,7 +86,8 @@ def test_an_array_is_refused_by_a_model_that_learned_named_columns():
 
 
 @pytest.mark.parametrize("name", [name for name, _ in registry.entries("MODELS")])
-def test_a_pandas_frame_of_numbers_is_learned_as_its_dicts_are(name):
+def test_a_pandas_frame_of_numbers_is_learned_as_its_dicts_are(name, monkeypatch):
+    monkeypatch.setattr("streamcore.models.batches.TRANSPOSED_CELLS", 2000)
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.random((1500, 3)), columns=["b", 7, "a"])
     frame["n"], frame.loc[1400, "a"] = random.integers(3, size=1500), np.nan
