@@ -30,7 +30,7 @@ record: $(VENV)/built $(VENV)/has-test
 
 # A sanitizer ends the process at once, so its report must not be held by pytest's capture.
 test-checked: $(VENV)/installed $(VENV)/has-test $(VENV)/has-fuzz
-	$(CHECKED) -m pytest --numprocesses auto --maxprocesses 4 --capture=sys
+	$(CHECKED) -m pytest --numprocesses auto --maxprocesses 4 --capture=sys $(TEST_OPTIONS)
 
 fuzz: $(VENV)/installed $(VENV)/has-fuzz
 	$(CHECKED) -m fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)

@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,39 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 SHARED = Path(os.environ.get("STREAMCORE_SHARED", Path(__file__).parents[2] / "shared"))
+
+DURATIONS = "streamcore/durations"
+durations = Counter()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quickest",
+        type=float,
+        metavar="SECONDS",
+        help="Run as many tests as took this long in all, when last run without sanitizers.",
+    )
+
+
+def pytest_runtest_logreport(report):
+    durations[report.nodeid] += report.duration
+
+
+def pytest_sessionfinish(session):
+    config = session.config
+    is_worker = hasattr(config, "workerinput")
+    if hasattr(config, "cache") and not is_worker and "STREAMCORE_CHECKED" not in os.environ:
+        config.cache.set(DURATIONS, config.cache.get(DURATIONS, {}) | durations)
+
+
+def pytest_collection_modifyitems(config, items):
+    if seconds := config.getoption("quickest"):
+        known = config.cache.get(DURATIONS, {})
+        took = {item: known.get(item.nodeid, 0) for item in items}
+        by_time = sorted(items, key=took.get)
+        totals = accumulate(map(took.get, by_time))
+        left_out = {item for item, total in zip(by_time, totals, strict=True) if total > seconds}
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
