@@ -1,12 +1,14 @@
 """Threads that update one table without locks (Niu, Recht, Ré and Wright 2011)."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 from _streamcore.core.batch import BadRow
 from _streamcore.core.threads import core_count
-from streamcore.evaluation.foreign import Foreign
 from streamcore.evaluation.options import Options
+from streamcore.evaluation.threads import side_by_side
 from streamcore.evaluation.trainer import Rows, Trainer
 from streamcore.models.base import Model
 from streamcore.scaling.merging import Table, refusal
@@ -23,7 +25,7 @@ def check_hogwild(model: Model) -> None:
         raise ValueError("--hogwild cannot go with late labels, which need one clock and one model")
     if model.history.guard is not None:
         raise ValueError("--hogwild cannot go with --guard, which judges one sequence of rows")
-    if isinstance(model, Foreign) or refusal(model) is not None:
+    if refusal(model) is not None:
         raise ValueError(
             "--hogwild needs a linear model whose state is its table: logistic or linear, or any "
             "loss with a gradient optimizer, without average, batch_size, or l2 other than ftrl's"
@@ -37,7 +39,7 @@ class HogwildTrainer(Trainer):
         check_hogwild(model)
         super().__init__(model)
         self._twins = [model.clone() for _ in range((options.threads or core_count()) - 1)]
-        self._pool, self._sharing = ThreadPoolExecutor(len(self._twins) or 1), False
+        self._pool, self._counts = ThreadPoolExecutor(len(self._twins) or 1), list[Any]()
         if self._twins:
             notify("with --hogwild this run is not reproducible: another gives a different model")
 
@@ -56,22 +58,16 @@ class HogwildTrainer(Trainer):
             own = {path: a if a is table else a.copy() for path, a in state.arrays.items()}
             adopt_state(twin, state._replace(arrays=own))
         self._counts = [Table(each).counts for each in (self.model, *self._twins)]
-        self._sharing = True
 
     def _run(self, start: int, stop: int) -> None:
         if self.history.facts["rows"] < WARM_UP_ROWS:
             return super()._run(start, stop)
-        if not self._sharing:
+        if not self._counts:
             self._share()
         before = self._counts[0].copy()
         pieces = iter([(at, min(at + PIECE_ROWS, stop)) for at in range(start, stop, PIECE_ROWS)])
-        futures = [self._pool.submit(self._take_turns, twin, pieces) for twin in self._twins]
-        try:
-            self._take_turns(self.model, pieces)
-        finally:
-            wait(futures)
-        for future in futures:
-            future.result()
+        models = self.model, *self._twins
+        side_by_side(self._pool, [partial(self._take_turns, model, pieces) for model in models])
         total = self._counts[0] + sum(counts - before for counts in self._counts[1:])
         for counts in self._counts:
             counts[:] = total

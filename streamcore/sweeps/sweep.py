@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from _streamcore.core.batch import BadRow
 from streamcore.evaluation.shown import settings_text
+from streamcore.evaluation.threads import side_by_side
 from streamcore.evaluation.trainer import Floats, Rows, Trainer
 from streamcore.models.base import Model
 from streamcore.sources.pipeline import row_error
@@ -135,14 +136,7 @@ class Sweep:
             for team in waiting:
                 refusals.update(work(team))
 
-        helpers = min(self._threads, len(self._teams)) - 1
-        futures = [self._pool.submit(take_turns) for _ in range(helpers)]
-        try:
-            take_turns()
-        finally:
-            wait(futures)
-        for future in futures:
-            future.result()
+        side_by_side(self._pool, [take_turns] * min(self._threads, len(self._teams)))
         return {trainer: refusals[trainer] for trainer in self._trainers if trainer in refusals}
 
 
