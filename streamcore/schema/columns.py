@@ -135,8 +135,9 @@ def check_same_reading(*stored: dict[str, Any] | None) -> None:
         if each is None:
             return {}
         schema = Schema.from_json(each)
-        features = {folded(c.name): c._replace(name="", why="") for c in schema.features}
-        return features | {"(other keys)": schema.others}
+        read = (c for c in schema.columns if c.role in (*FEATURE_ROLES, "offset"))
+        columns = {schema.names.identity(c.name): c._replace(name="", why="") for c in read}
+        return columns | {"(other keys)": schema.others}
 
     mine, theirs = map(reading, stored)
     if name := next((n for n in mine | theirs if mine.get(n) != theirs.get(n)), None):

@@ -47,12 +47,13 @@ class StreamSource(Source):
             raise InputError(f"{self.place(self.first_line)}: {RowTooLong()}")
         return text + newline if complete else text[: text.rfind(newline) + 1]
 
-    def filled_lines(self, count: int) -> list[tuple[int, bytes]]:
-        """The first lines that are not blank, with their numbers."""
+    def filled_lines(self, count: int, comment: bytes = b"") -> list[tuple[int, bytes]]:
+        """The first lines that are not blank without their comments, with their numbers."""
         asked = count
         while True:
             lines = self.head_rows(asked).split(self.newline.encode())
-            filled = ((n, line) for n, line in enumerate(lines, self.first_line) if line.strip())
+            bare = (line.partition(comment)[0] for line in lines) if comment else lines
+            filled = ((n, line) for n, line in enumerate(bare, self.first_line) if line.strip())
             if len(found := list(islice(filled, count))) == count or len(lines) <= asked + 1:
                 return found
             asked = 2 * len(lines)
@@ -151,9 +152,10 @@ class SparseSource(StreamSource):
         self._reader = VWReader if vw else LibsvmReader
 
     def _head_words(self, rows: int) -> list[list[str]]:
-        lines = [line.decode(errors="replace") for _, line in self.filled_lines(rows)]
+        comment = b"#" if self._reader is LibsvmReader else b""
+        lines = [line.decode(errors="replace") for _, line in self.filled_lines(rows, comment)]
         if self._reader is LibsvmReader:
-            return [words for line in lines if (words := line.split("#")[0].split(None, 1))]
+            return [words for line in lines if (words := line.split(None, 1))]
         return [line.split("|") for line in lines]
 
     def sample(self, rows: int) -> Sample:

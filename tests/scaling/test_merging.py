@@ -182,6 +182,8 @@ def test_schemas_may_differ_in_all_but_their_features_and_pending_rows_are_not_d
     one.merge(sc.replay(log[log.columns[::-1]], label="sold", bits=8, time="ts").model)
     with pytest.raises(ValueError, match="column 'ad'"):
         one.merge(sc.replay(log, label="sold", bits=8, drop="ad").model)
+    with pytest.raises(ValueError, match="column 'base'"):
+        one.merge(sc.replay(log.assign(base=1.0), label="sold", bits=8, offset="base").model)
     with pytest.raises(ValueError, match="rows that wait for labels"):
         one.merge(sc.replay(log, label="sold", bits=8, delay=50).model)
 

@@ -92,3 +92,9 @@ def test_a_bad_line_is_named(write, name, line, message):
     with pytest.raises(sc.InputError, match="line 2") as caught:
         sc.replay(write(name, f"{good}\n{line}\n"))
     assert message in str(caught.value)
+
+
+def test_comment_lines_do_not_shorten_a_libsvm_files_head(write):
+    rows = "".join(f"{int(i == 1500)} {i % 7}:1\n" for i in range(2000))
+    plain = sc.replay(write("plain.svm", rows))
+    assert sc.replay(write("noted.svm", "# a note\n" * 1200 + rows)).model == plain.model
